@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.20)
+project(sonde VERSION 0.1.0 LANGUAGES C)
+
+option(SONDE_WERROR "Treat compiler warnings as errors" OFF)
+option(SONDE_TESTS "Build the unit tests (needs cmocka)" OFF)
+set(SONDE_SANITIZE "" CACHE STRING "Sanitizers for the controller, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The build tree has the layout of an installed one, so the binary finds its parts in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wno-unused-parameter
+  -Wno-missing-field-initializers $<$<BOOL:${SONDE_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 SONDE_VERSION="${PROJECT_VERSION}")
+add_link_options(LINKER:--as-needed)
+include_directories(src include)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# Code that runs inside a target is never sanitized: the target has no sanitizer runtime.
+add_library(sonde_sanitizers INTERFACE)
+if(SONDE_SANITIZE)
+  target_compile_options(sonde_sanitizers INTERFACE
+    -fsanitize=${SONDE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(sonde_sanitizers INTERFACE -fsanitize=${SONDE_SANITIZE})
+endif()
+
+# A static library of every C file at or below the calling folder.
+function(sonde_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+foreach(folder src/core src/collect src/formats src/analysis src/serve src/cli examples)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+if(SONDE_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()
+
+install(DIRECTORY docs/ DESTINATION share/doc/sonde)
+install(FILES LICENSE README.md DESTINATION share/doc/sonde)

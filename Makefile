@@ -1,0 +1,65 @@
+# A thin front to CMake and the scripts; CONTRIBUTING.md describes each target.
+BUILD ?= build
+PREFIX ?= /usr/local
+PYTHON ?= /usr/bin/python3
+BENCH ?= $(patsubst bench/bench_%.py,%,$(wildcard bench/bench_*.py))
+PYTEST = $(PYTHON) -m pytest -q -n 2
+export SONDE_BUILD = $(abspath $(BUILD))
+
+.PHONY: all demo developer test test-plain test-sanitized lint format bench fuzz install uninstall clean
+.NOTPARALLEL:
+
+all:
+	@test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING
+	@cmake --build $(BUILD)
+
+demo:
+	@scripts/setup
+	@$(MAKE) --no-print-directory all
+	@scripts/demo
+
+developer:
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DSONDE_TESTS=ON -DSONDE_WERROR=ON
+	@cmake --build $(BUILD)
+
+test:
+	@scripts/setup test
+	@$(MAKE) --no-print-directory test-plain test-sanitized
+
+test-plain: developer
+	ctest --test-dir $(BUILD) --output-on-failure -j 2
+	$(PYTEST)
+
+test-sanitized:
+	@cmake -S . -B $(BUILD)/sanitized -G Ninja --log-level=WARNING -DSONDE_TESTS=ON \
+		-DSONDE_SANITIZE=address,undefined -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g1'
+	@cmake --build $(BUILD)/sanitized
+	G_SLICE=always-malloc ctest --test-dir $(BUILD)/sanitized --output-on-failure -j 2
+	G_SLICE=always-malloc SONDE_BUILD=$(SONDE_BUILD)/sanitized SONDE_SANITIZED=1 $(PYTEST)
+
+lint:
+	@scripts/setup lint
+	@$(MAKE) --no-print-directory developer
+	scripts/lint
+
+format:
+	git ls-files -z --cached --others --exclude-standard '*.[ch]' | xargs -0 clang-format -i
+
+bench:
+	@scripts/setup bench
+	@$(MAKE) --no-print-directory all
+	@status=0; for name in $(BENCH); do $(PYTHON) bench/bench_$$name.py || status=1; done; exit $$status
+
+fuzz:
+	@scripts/setup fuzz
+	scripts/fuzz
+
+install: all
+	cmake --install $(BUILD) --prefix '$(PREFIX)'
+	@sed 's|^$(abspath $(PREFIX))/||' $(BUILD)/install_manifest.txt >'$(DESTDIR)$(PREFIX)/share/doc/sonde/installed-files'
+
+uninstall:
+	scripts/uninstall '$(DESTDIR)$(PREFIX)'
+
+clean:
+	rm -rf $(BUILD)

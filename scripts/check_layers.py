@@ -1,0 +1,53 @@
+"""Check that each folder includes only what docs/architecture.md lets it."""
+
+import re
+import sys
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent.parent / "src"
+CORE = ("core/",)
+MAY_USE: dict[str, tuple[str, ...]] = {
+    "core/base/": (),
+    "core/table/": ("core/base/",),
+    "core/report/": ("core/base/",),
+    "core/symbols/": ("core/base/",),
+    "collect/wire/": (),
+    "collect/inject/": ("collect/wire/",),
+    "collect/sample/": CORE,
+    "collect/record/": (*CORE, "collect/wire/", "collect/sample/"),
+    "formats/": CORE,
+    "analysis/": CORE,
+    "serve/": (*CORE, "formats/", "analysis/"),
+    "cli/": ("",),
+}
+# These run inside the target, which must not be given any library but libc.
+GUESTS = ("collect/wire/", "collect/inject/")
+LIBRARIES = re.compile(r"glib|gio|jansson|zstd|xxhash|sqlite|isa-l|csv|microhttpd")
+INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])([^>"]+)', re.MULTILINE)
+
+
+def faults(path: Path) -> list[str]:
+    name = path.relative_to(SOURCE).as_posix()
+    layer = next((folder for folder in MAY_USE if name.startswith(folder)), None)
+    if layer is None:
+        return [f"src/{name}: its folder is not a known layer"]
+    found = []
+    for quote, header in INCLUDE.findall(path.read_text()):
+        if quote == "<":
+            allowed = layer not in GUESTS or not LIBRARIES.match(header)
+        else:
+            allowed = ".." not in header and header.startswith((layer, "sonde/", *MAY_USE[layer]))
+        if not allowed:
+            found.append(f"src/{name}: {layer} may not include {header}")
+    return found
+
+
+def main() -> int:
+    found = [fault for path in sorted(SOURCE.rglob("*.[ch]")) for fault in faults(path)]
+    for fault in found:
+        print(fault, file=sys.stderr)
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

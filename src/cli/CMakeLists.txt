@@ -1,0 +1,8 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_executable(sonde ${sources})
+foreach(layer sonde_serve sonde_record sonde_analysis sonde_formats sonde_core)
+  if(TARGET ${layer})
+    target_link_libraries(sonde PRIVATE ${layer})
+  endif()
+endforeach()
+install(TARGETS sonde DESTINATION bin)

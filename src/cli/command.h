@@ -1,0 +1,31 @@
+// A command parses options, calls the libraries and renders. Only this folder prints.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+enum {
+    SONDE_EXIT_OK = 0,
+    SONDE_EXIT_FOUND = 1, // A check or gate found something.
+    SONDE_EXIT_ERROR = 2, // Bad usage, unreadable input or a missing capability.
+};
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    // argv[0] is the command's name. Returns the exit status.
+    int (*run)(int argc, char **argv);
+} sonde_command;
+
+// Parses the options in `context` and removes them, with argv[0] and a "--", from the arguments,
+// which then are the operands and end with NULL. Take paths as G_OPTION_ARG_FILENAME.
+bool sonde_parse_options(GOptionContext *context, int *argc, char ***argv, GError **error);
+
+// These print to standard error, with control characters made harmless. The first returns
+// SONDE_EXIT_ERROR.
+int sonde_report_error(const GError *error);
+void sonde_warn(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+// Adds --force-overwrite[=true|false] (also on/off, yes/no, 1/0) to `context`. The value may also
+// be the next argument, as msys allows. `short_name` may be 0.
+void sonde_add_force_option(GOptionContext *context, char short_name, bool *force);

@@ -1,0 +1,38 @@
+// What the commands that read reports and print tables have in common.
+#pragma once
+
+#include "analysis/analysis.h"
+#include "cli/command.h"
+#include "formats/import/import.h"
+
+// Options that show a progress bar when standard error is a terminal. Call the second when done.
+sonde_import_options sonde_cli_import_options(bool keep_secrets);
+void sonde_cli_end_progress(void);
+
+// Opens reports, traces or folders as one report. `paths` ends with NULL; none is a usage error.
+sonde_report *sonde_cli_open(char **paths, GError **error);
+// Passes the report's warnings on. Call it after reading.
+void sonde_cli_warn_about(sonde_report *report);
+
+// Adds --filter-time, --device and --rank, which fill in `filter`.
+void sonde_add_filter_options(GOptionContext *context, sonde_filter *filter);
+void sonde_filter_options_clear(sonde_filter *filter);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sonde_filter, sonde_filter_options_clear)
+
+typedef struct {
+    char *format, *path;
+    bool force;
+} sonde_output_options;
+
+// Adds -f, -o, --force-overwrite and --help-formats.
+void sonde_add_output_options(GOptionContext *context, sonde_output_options *options);
+void sonde_output_options_clear(sonde_output_options *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sonde_output_options, sonde_output_options_clear)
+
+// The sink that the options ask for: standard output, or files named as msys names them, for which
+// `input` gives the base name under "-o ." or a folder. Closing it commits the files.
+sonde_sink *sonde_cli_open_output(const sonde_output_options *options, const char *input,
+                                  bool several, GError **error);
+
+// For --help-reports and --help-rules. `which` is NULL for a line each, a name, or "ALL".
+bool sonde_cli_describe(const sonde_analysis *const list[], const char *which, GError **error);

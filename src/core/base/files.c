@@ -1,0 +1,114 @@
+#include "core/base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/base/error.h"
+
+static bool refuse_existing(const char *path, GError **error)
+{
+    return sonde_fail(error, SONDE_ERROR_USAGE,
+                      "%s exists; choose another name with -o, or pass --force-overwrite", path);
+}
+
+sonde_draft *sonde_draft_new(const char *path, bool overwrite, GError **error)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && S_ISDIR(status.st_mode)) {
+        sonde_fail(error, SONDE_ERROR_USAGE, "%s is a folder; give a file name with -o", path);
+        return NULL;
+    }
+    bool in_place = exists && !S_ISREG(status.st_mode);
+    if (exists && !in_place && !overwrite) {
+        refuse_existing(path, error);
+        return NULL;
+    }
+    g_autofree char *draft_path = g_strconcat(path, in_place ? "" : ".part-XXXXXX", NULL);
+    if (!in_place) {
+        int fd = g_mkstemp_full(draft_path, O_WRONLY | O_CLOEXEC, 0666);
+        if (fd < 0) {
+            sonde_fail_errno(error, "cannot write %s", path);
+            return NULL;
+        }
+        close(fd);
+    }
+    sonde_draft *draft = g_new(sonde_draft, 1);
+    *draft = (sonde_draft){g_strdup(path), g_steal_pointer(&draft_path), overwrite};
+    return draft;
+}
+
+static bool is_pending(const sonde_draft *draft)
+{
+    return draft->draft_path && !g_str_equal(draft->draft_path, draft->path);
+}
+
+bool sonde_draft_commit(sonde_draft *draft, GError **error)
+{
+    if (!is_pending(draft))
+        return true;
+    if (!draft->overwrite && g_file_test(draft->path, G_FILE_TEST_EXISTS))
+        return refuse_existing(draft->path, error);
+    if (rename(draft->draft_path, draft->path) != 0)
+        return sonde_fail_errno(error, "cannot write %s", draft->path);
+    g_free(g_steal_pointer(&draft->draft_path));
+    return true;
+}
+
+void sonde_draft_free(sonde_draft *draft)
+{
+    if (!draft)
+        return;
+    if (is_pending(draft))
+        unlink(draft->draft_path);
+    g_free(draft->draft_path);
+    g_free(draft->path);
+    g_free(draft);
+}
+
+int sonde_open_scratch(GError **error)
+{
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "sonde-XXXXXX", NULL);
+    int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    if (fd < 0)
+        sonde_fail_errno(error, "cannot make a scratch file in %s (TMPDIR chooses the folder)",
+                         g_get_tmp_dir());
+    else
+        unlink(path);
+    return fd;
+}
+
+bool sonde_write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(fd, (const char *)data + done, size - done);
+        if (count < 0 && errno != EINTR)
+            return false;
+        done += MAX(count, 0);
+    }
+    return true;
+}
+
+bool sonde_read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(fd, (char *)data + done, size - done, (off_t)(offset + done));
+        if (count == 0)
+            errno = EIO;
+        if (count <= 0 && errno != EINTR)
+            return false;
+        done += MAX(count, 0);
+    }
+    return true;
+}
+
+char *sonde_installed_path(const char *relative)
+{
+    g_autofree char *binary = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *path =
+        g_build_filename(binary ? binary : "bin/sonde", "../..", relative, NULL);
+    return g_canonicalize_filename(path, NULL);
+}

@@ -1,0 +1,41 @@
+"""Fixtures for testing the built program through its command line."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import SANITIZED, SHARED, Sonde, missing
+
+
+@pytest.fixture
+def sonde(tmp_path):
+    """Runs the program in the test's own folder."""
+    return Sonde(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real traces and test subjects, which is not part of the project."""
+    if not (SHARED / "traces").is_dir():
+        missing(f"no outside test files at {SHARED}")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def conda_rig():
+    """Gives the prefix of a rig that scripts/setup installs from conda-forge."""
+    def find(name):
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        prefix = cache / "sonde" / "rigs" / name
+        if not (prefix / "conda-meta").is_dir():
+            missing(f"the rig {name} needs micromamba; then run scripts/setup test")
+        return prefix
+    return find
+
+
+def pytest_collection_modifyitems(config, items):
+    if SANITIZED:
+        left_out = [item for item in items if item.get_closest_marker("unsanitized")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]

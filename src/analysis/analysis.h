@@ -54,6 +54,10 @@ struct sonde_request {
 extern const sonde_analysis *const sonde_statistics[];
 extern const sonde_analysis *const sonde_rules[];
 
+// By name or alias. An unknown name is an error that lists the known ones.
+const sonde_analysis *sonde_analysis_find(const sonde_analysis *const list[], const char *name,
+                                          GError **error);
+
 // Reads "name[:key=value...][,name...]" against a list; NULL gives its defaults. Returns an array
 // of sonde_request that frees them. An unknown name or key is an error that lists the known ones.
 GPtrArray *sonde_requests_parse(const sonde_analysis *const list[], const char *text,

@@ -1,0 +1,1 @@
+sonde_layer(sonde_analysis sonde_core)

@@ -1,0 +1,31 @@
+// Compares two runs, whatever their vendors and formats.
+#pragma once
+
+#include "analysis/analysis.h"
+
+typedef struct {
+    // Names separated by commas, of "summary", "ops", "kernels", "confounds" and "host". NULL
+    // gives the verdict as a paragraph, then the first four.
+    const char *tables;
+    const sonde_filter *filter; // For both reports; NULL is everything.
+    int64_t rows;               // The most rows of ops, kernels and host; 0 is all.
+} sonde_diff_options;
+
+// A time in both runs: per step if both have steps, else in total.
+typedef struct {
+    int64_t before_ns, after_ns;
+    // The largest difference that the spread between steps explains, or SONDE_NOISE_UNKNOWN.
+    int64_t noise_ns;
+} sonde_change;
+
+#define SONDE_NOISE_UNKNOWN (-1)
+
+typedef struct {
+    bool per_step;
+    sonde_change time; // Of a step, or of the whole run.
+    sonde_change kernels;
+} sonde_diff_outcome;
+
+// Gives the sink its tables, and leaves it open. `options` and `outcome` may be NULL.
+bool sonde_diff(sonde_report *before, sonde_report *after, const sonde_diff_options *options,
+                sonde_sink *sink, sonde_diff_outcome *outcome, GError **error);

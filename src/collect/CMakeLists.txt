@@ -1,0 +1,15 @@
+# A library that is loaded into the target. Further arguments are its sources.
+function(sonde_guest_library name)
+  add_library(${name} SHARED ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sonde)
+  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  # Lazy binding would run the loader inside signal handlers and allocators.
+  target_link_options(${name} PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs)
+  install(TARGETS ${name} DESTINATION lib/sonde)
+endfunction()
+
+file(GLOB parts CONFIGURE_DEPENDS inject/*/CMakeLists.txt record/CMakeLists.txt)
+foreach(part ${parts})
+  get_filename_component(folder ${part} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

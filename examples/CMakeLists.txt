@@ -1,0 +1,5 @@
+foreach(name heat launch_bound blocking_copies slow_input lock_contention)
+  add_executable(${name} ${name}.c example.c)
+  target_link_libraries(${name} PRIVATE OpenCL Threads::Threads m ${CMAKE_DL_LIBS})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+endforeach()

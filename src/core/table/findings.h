@@ -1,0 +1,50 @@
+// A finding is a row with fixed columns, whichever tool found it.
+#pragma once
+
+#include "core/base/time.h"
+#include "core/table/table.h"
+
+typedef enum {
+    SONDE_SEVERITY_NOTE,
+    SONDE_SEVERITY_WARNING,
+    SONDE_SEVERITY_ERROR, // Wrong, or a blocker.
+    SONDE_SEVERITY_COUNT
+} sonde_severity;
+
+extern const char *const sonde_severity_names[SONDE_SEVERITY_COUNT];
+
+typedef struct {
+    const char *rule; // Static.
+    sonde_severity severity;
+    char *where;   // Ends in file:line for source.
+    char *summary; // With the evidence.
+    char *fix;
+    // For performance findings.
+    int64_t recoverable_ns;
+    sonde_range range;
+} sonde_finding;
+
+typedef enum {
+    SONDE_FINDING_RULE,
+    SONDE_FINDING_SEVERITY,
+    SONDE_FINDING_WHERE,
+    SONDE_FINDING_SUMMARY,
+    SONDE_FINDING_FIX,
+    SONDE_FINDING_RECOVERABLE, // This and the rest are only in tables about performance.
+    SONDE_FINDING_START,
+    SONDE_FINDING_END,
+    SONDE_FINDING_COLUMN_COUNT
+} sonde_finding_column;
+
+// An empty GArray of sonde_finding, which owns their text.
+GArray *sonde_findings_new(void);
+// Largest recoverable time first; equals keep their order.
+void sonde_findings_rank(GArray *findings);
+// Gives the sink one table called `name`.
+void sonde_findings_show(const GArray *findings, const char *name, bool about_performance,
+                         sonde_sink *sink);
+// Judged by the column titles, so a copy of the table counts.
+bool sonde_is_findings_table(const sonde_table_head *head);
+
+// SARIF 2.1.0. It shows the findings tables and leaves out the others.
+extern const sonde_renderer sonde_sarif_renderer;

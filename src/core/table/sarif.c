@@ -1,0 +1,133 @@
+// Findings as SARIF 2.1.0, for code-scanning services and editors.
+#include <jansson.h>
+
+#include "core/base/error.h"
+#include "core/table/findings.h"
+
+typedef struct {
+    sonde_sink sink;
+    FILE *out;
+    const sonde_table_head *head; // NULL inside a table that is left out.
+    bool has_findings;
+    json_t *rules; // By id.
+    json_t *results;
+} sarif_sink;
+
+static json_t *text_value(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
+}
+
+static const char *cell_text(const sonde_cell *cell)
+{
+    return cell->type == SONDE_CELL_TEXT && cell->text ? cell->text : "";
+}
+
+static json_t *location(const char *where)
+{
+    json_t *place = json_pack("{s[{so}]}", "logicalLocations", "name", text_value(where));
+    const char *word = strrchr(where, ' ');
+    const char *file = word ? word + 1 : where, *colon = strrchr(file, ':');
+    guint64 line;
+    if (colon && colon > file &&
+        g_ascii_string_to_unsigned(colon + 1, 10, 1, G_MAXINT, &line, NULL)) {
+        g_autofree char *path = g_strndup(file, colon - file);
+        g_autofree char *uri = g_uri_escape_string(path, "/", FALSE);
+        json_object_set_new(place, "physicalLocation",
+                            json_pack("{s{ss}s{si}}", "artifactLocation", "uri", uri, "region",
+                                      "startLine", (int)line));
+    }
+    return place;
+}
+
+static void begin(sonde_sink *sink, const sonde_table_head *head)
+{
+    sarif_sink *sarif = (sarif_sink *)sink;
+    sarif->head = sonde_is_findings_table(head) ? head : NULL;
+    sarif->has_findings |= sarif->head != NULL;
+}
+
+static void row(sonde_sink *sink, const sonde_cell *cells)
+{
+    sarif_sink *sarif = (sarif_sink *)sink;
+    if (!sarif->head)
+        return;
+    const char *rule = cell_text(&cells[SONDE_FINDING_RULE]);
+    json_object_set_new(sarif->rules, rule, json_pack("{so}", "id", text_value(rule)));
+    json_t *properties = json_object();
+    for (size_t i = SONDE_FINDING_FIX; i < sarif->head->column_count; i++)
+        json_object_set_new(properties, sarif->head->columns[i].title,
+                            cells[i].type == SONDE_CELL_INT ? json_integer(cells[i].integer)
+                                                            : text_value(cell_text(&cells[i])));
+    g_autofree char *message = g_strjoin(" ", cell_text(&cells[SONDE_FINDING_SUMMARY]),
+                                         cell_text(&cells[SONDE_FINDING_FIX]), NULL);
+    json_array_append_new(sarif->results,
+                          json_pack("{sosos{so}s[o]so}", "ruleId", text_value(rule), "level",
+                                    text_value(cell_text(&cells[SONDE_FINDING_SEVERITY])),
+                                    "message", "text", text_value(message), "locations",
+                                    location(cell_text(&cells[SONDE_FINDING_WHERE])), "properties",
+                                    properties));
+}
+
+static void end(sonde_sink *sink)
+{
+    ((sarif_sink *)sink)->head = NULL;
+}
+
+static void skip(sonde_sink *sink, const char *name, const char *reason)
+{
+}
+
+static void paragraph(sonde_sink *sink, const char *text)
+{
+}
+
+static bool close_sink(sonde_sink *sink, GError **error)
+{
+    sarif_sink *sarif = (sarif_sink *)sink;
+    // An empty log would read as a clean bill of health.
+    if (!sarif->has_findings)
+        return sonde_fail(error, SONDE_ERROR_USAGE,
+                          "SARIF shows findings, and this output has no such table; "
+                          "try -f json, or 'sonde analyze -r findings -f sarif'");
+    json_t *rules = json_array(), *rule;
+    const char *id;
+    json_object_foreach (sarif->rules, id, rule)
+        json_array_append(rules, rule);
+    json_t *log = json_pack("{sssss[{s{s{ssssso}}sO}]}", "$schema",
+                            "https://json.schemastore.org/sarif-2.1.0.json", "version", "2.1.0",
+                            "runs", "tool", "driver", "name", "sonde", "version", SONDE_VERSION,
+                            "rules", rules, "results", sarif->results);
+    bool written = json_dumpf(log, sarif->out, JSON_INDENT(2)) == 0 &&
+                   fputc('\n', sarif->out) != EOF && fflush(sarif->out) == 0;
+    json_decref(log);
+    return written || sonde_fail_errno(error, "cannot write the output");
+}
+
+static void free_sink(sonde_sink *sink)
+{
+    sarif_sink *sarif = (sarif_sink *)sink;
+    json_decref(sarif->rules);
+    json_decref(sarif->results);
+    g_free(sarif);
+}
+
+static sonde_sink *open_sink(FILE *out, bool several)
+{
+    sarif_sink *sarif = g_new(sarif_sink, 1);
+    *sarif = (sarif_sink){
+        .sink = {begin, row, end, skip, paragraph, close_sink, free_sink},
+        .out = out,
+        .rules = json_object(),
+        .results = json_array(),
+    };
+    return &sarif->sink;
+}
+
+const sonde_renderer sonde_sarif_renderer = {
+    .name = "sarif",
+    .extension = "sarif",
+    .help = "Findings as SARIF 2.1.0, for code scanning",
+    .open = open_sink,
+};

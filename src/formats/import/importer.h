@@ -2,15 +2,7 @@
 #pragma once
 
 #include "formats/import/import.h"
-
-// The bytes of one file, already decompressed.
-typedef struct sonde_input sonde_input;
-
-// The count read, 0 at the end, or -1.
-gssize sonde_input_read(sonde_input *input, void *buffer, size_t size, GError **error);
-// A path to the whole content, for libraries that must seek: the file itself, or a scratch copy
-// of compressed or piped input that lives as long as the input. Call it before any read.
-const char *sonde_input_as_file(sonde_input *input, GError **error);
+#include "formats/import/input.h"
 
 // One file being imported.
 typedef struct {
@@ -20,7 +12,10 @@ typedef struct {
     sonde_writer *writer;
     // This file's root track. The importer hangs its processes under it, and may name it and set
     // its rank. Its clock offset belongs to the caller, who aligns the files.
+    // A source that holds several hosts adds the others as roots, and they are aligned alike.
     sonde_track_id host;
+    // For an Ascend timeline: the run's kernel tables (CSV), ending with NULL. Otherwise NULL.
+    const char *const *kernel_tables;
 
     // The importer fills in the rest. It writes times as the file has them.
     const char *format; // Static: "kineto-json", "nsys-sqlite", "ascend-csv"...
@@ -29,6 +24,7 @@ typedef struct {
     int64_t unix_offset_ns; // Added to a time of the file, it gives Unix time.
     bool keeps_zero;        // Times count from the start of a session, so 0 stays 0.
     int64_t world_size;     // Or 0.
+    bool was_report;        // Set by sonde_source_restore.
 } sonde_source;
 
 typedef struct {
@@ -41,3 +37,14 @@ typedef struct {
 
 // In the order in which they are tried; ends with NULL.
 extern const sonde_importer *const sonde_importers[];
+
+// The first importer that recognises `head`, or NULL.
+const sonde_importer *sonde_find_importer(sonde_text head);
+
+extern const sonde_importer sonde_report_importer, sonde_trace_event_importer;
+extern const sonde_importer sonde_nsys_importer __attribute__((weak)),
+    sonde_ascend_db_importer __attribute__((weak)), sonde_ascend_csv_importer __attribute__((weak));
+
+// For a source that was made from a report: takes over that report's metadata, time origin and
+// problems (as sonde_problems_add makes them). Both are borrowed, and may be NULL or malformed.
+void sonde_source_restore(sonde_source *source, json_t *meta, json_t *problems);

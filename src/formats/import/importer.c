@@ -1,0 +1,43 @@
+#include "formats/import/importer.h"
+
+const sonde_importer *const sonde_importers[] = {
+    &sonde_report_importer, &sonde_trace_event_importer, &sonde_ascend_db_importer,
+    &sonde_nsys_importer,   &sonde_ascend_csv_importer,  NULL,
+};
+
+const sonde_importer *sonde_find_importer(sonde_text head)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(sonde_importers); i++) {
+        if (sonde_importers[i] && sonde_importers[i]->recognise(head))
+            return sonde_importers[i];
+    }
+    return NULL;
+}
+
+static void restore_problem(sonde_writer *writer, const char *cause, json_t *problem)
+{
+    const char *kind_name, *message;
+    json_int_t count;
+    if (json_unpack(problem, "{s:s, s:I, s:s}", "kind", &kind_name, "count", &count, "message",
+                    &message) != 0)
+        return;
+    for (int kind = 0; kind < SONDE_PROBLEM_KIND_COUNT; kind++) {
+        if (g_str_equal(kind_name, sonde_problem_kind_names[kind]))
+            sonde_writer_problem(writer, kind, cause, MAX(count, 0), message);
+    }
+}
+
+void sonde_source_restore(sonde_source *source, json_t *meta, json_t *problems)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (problems, key, value)
+        restore_problem(source->writer, key, value);
+    json_object_update(source->metadata, meta);
+    json_t *origin = json_object_get(meta, SONDE_META_ORIGIN_NS);
+    source->has_unix_offset = json_is_integer(origin);
+    source->unix_offset_ns = json_integer_value(origin);
+    source->keeps_zero = true;
+    source->world_size = json_integer_value(json_object_get(meta, SONDE_META_WORLD_SIZE));
+    source->was_report = true;
+}

@@ -18,6 +18,8 @@ void sonde_cli_warn_about(sonde_report *report);
 void sonde_add_filter_options(GOptionContext *context, sonde_filter *filter);
 void sonde_filter_options_clear(sonde_filter *filter);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sonde_filter, sonde_filter_options_clear)
+// Fails if the report has none of the devices or ranks, and warns of a time outside it.
+bool sonde_cli_check_filter(const sonde_filter *filter, const sonde_report *report, GError **error);
 
 typedef struct {
     char *format, *path;
@@ -29,10 +31,21 @@ void sonde_add_output_options(GOptionContext *context, sonde_output_options *opt
 void sonde_output_options_clear(sonde_output_options *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sonde_output_options, sonde_output_options_clear)
 
+// What -f names, or else what the extension of -o does, or else the default.
+const sonde_renderer *sonde_output_renderer(const sonde_output_options *options, GError **error);
+// True if the tables go to standard output as text.
+bool sonde_output_is_screen(const sonde_output_options *options);
+
 // The sink that the options ask for: standard output, or files named as msys names them, for which
 // `input` gives the base name under "-o ." or a folder. Closing it commits the files.
 sonde_sink *sonde_cli_open_output(const sonde_output_options *options, const char *input,
                                   bool several, GError **error);
+
+// Adds --`option`[=NAME|ALL], such as "help-reports", which describes `list` and exits.
+void sonde_add_help_option(GOptionContext *context, const char *option, const char *description,
+                           const sonde_analysis *const list[]);
+// Adds --help-formats, which describes the output formats and exits.
+void sonde_add_formats_help_option(GOptionContext *context);
 
 // For --help-reports and --help-rules. `which` is NULL for a line each, a name, or "ALL".
 bool sonde_cli_describe(const sonde_analysis *const list[], const char *which, GError **error);

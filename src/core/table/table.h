@@ -18,7 +18,8 @@ typedef enum {
 typedef struct {
     const char *title;
     sonde_column_type type;
-    int decimals; // For real cells.
+    int decimals; // For real cells; negative for as many as each needs.
+    int detail;   // Optional. A narrow terminal hides columns above 0, the highest first.
 } sonde_column;
 
 typedef struct {
@@ -80,6 +81,8 @@ typedef struct {
     const char *help;
     // Renders to `out`, which it borrows. `several` says that more than one table was asked for.
     sonde_sink *(*open)(FILE *out, bool several);
+    bool file_per_table; // Otherwise one file holds all tables.
+    bool tables_only;    // It has no place for paragraphs, or for the reason of a skip.
 } sonde_renderer;
 
 // Ends with NULL.

@@ -1,0 +1,264 @@
+// Sends tables to standard output, to one file, or to a file each.
+#include <sys/stat.h>
+
+#include "cli/reading.h"
+#include "core/base/error.h"
+#include "core/base/files.h"
+#include "core/table/render.h"
+
+typedef struct {
+    sonde_sink sink;
+    const sonde_renderer *renderer;
+    bool force;
+    char *base; // Set when each table has its own file.
+    GPtrArray *drafts;
+    FILE *file;
+    sonde_sink *target;
+    GError *error; // The first failure; close reports it.
+} output;
+
+void sonde_add_output_options(GOptionContext *context, sonde_output_options *options)
+{
+    const GOptionEntry entries[] = {
+        {"format", 'f', 0, G_OPTION_ARG_STRING, &options->format,
+         "table, csv, json or html (default: table; csv for files)", "FORMAT"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options->path,
+         "Write this file, or BASE_TABLE.EXT for a base name or a folder", "PATH"},
+        {0},
+    };
+    g_option_context_add_main_entries(context, entries, NULL);
+    sonde_add_force_option(context, 0, &options->force);
+    sonde_add_formats_help_option(context);
+}
+
+void sonde_output_options_clear(sonde_output_options *options)
+{
+    g_clear_pointer(&options->format, g_free);
+    g_clear_pointer(&options->path, g_free);
+}
+
+static bool names_file(const sonde_output_options *options)
+{
+    return options->path && !g_str_equal(options->path, "-");
+}
+
+static bool has_extension(const char *path, const sonde_renderer *renderer)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && g_ascii_strcasecmp(dot + 1, renderer->extension) == 0;
+}
+
+const sonde_renderer *sonde_output_renderer(const sonde_output_options *options, GError **error)
+{
+    if (options->format)
+        return sonde_renderer_find(options->format, error);
+    if (!names_file(options))
+        return &sonde_text_renderer;
+    for (const sonde_renderer *const *at = sonde_renderers; *at; at++) {
+        if (has_extension(options->path, *at))
+            return *at;
+    }
+    return &sonde_csv_renderer;
+}
+
+bool sonde_output_is_screen(const sonde_output_options *options)
+{
+    return !names_file(options) && sonde_output_renderer(options, NULL) == &sonde_text_renderer;
+}
+
+static void open_file(output *self, const char *path, bool several)
+{
+    sonde_draft *draft = sonde_draft_new(path, self->force, &self->error);
+    if (!draft)
+        return;
+    g_ptr_array_add(self->drafts, draft);
+    self->file = fopen(draft->draft_path, "we");
+    if (self->file)
+        self->target = self->renderer->open(self->file, several);
+    else
+        sonde_fail_errno(&self->error, "cannot write %s", path);
+}
+
+static void open_table_file(output *self, const char *name)
+{
+    if (!self->base || self->error)
+        return;
+    g_autofree char *path =
+        g_strdup_printf("%s_%s.%s", self->base, name, self->renderer->extension);
+    open_file(self, path, false);
+}
+
+static void close_target(output *self)
+{
+    if (!self->target)
+        return;
+    bool ok = self->target->close(self->target, &self->error);
+    g_clear_pointer(&self->target, sonde_sink_free);
+    if (!self->file)
+        return;
+    if (fclose(g_steal_pointer(&self->file)) != 0 && ok)
+        ok = sonde_fail_errno(&self->error, "cannot write the output");
+    const sonde_draft *draft = self->drafts->pdata[self->drafts->len - 1];
+    if (!ok)
+        g_prefix_error(&self->error, "%s: ", draft->path);
+}
+
+static void output_begin(sonde_sink *sink, const sonde_table_head *head)
+{
+    output *self = (output *)sink;
+    open_table_file(self, head->name);
+    if (self->target)
+        self->target->begin(self->target, head);
+}
+
+static void output_row(sonde_sink *sink, const sonde_cell *cells)
+{
+    output *self = (output *)sink;
+    if (self->target)
+        self->target->row(self->target, cells);
+}
+
+static void output_end(sonde_sink *sink)
+{
+    output *self = (output *)sink;
+    if (self->target)
+        self->target->end(self->target);
+    if (self->base)
+        close_target(self);
+}
+
+// Prose that has no place in the output still reaches the user.
+static void tell_user(const char *name, const char *text)
+{
+    fflush(stdout);
+    g_autoptr(sonde_sink) screen = sonde_text_sink_new(stderr, sonde_screen_width(stderr));
+    if (name)
+        screen->skip(screen, name, text);
+    else
+        screen->paragraph(screen, text);
+}
+
+// A skipped table still gets its file, which a script may expect, and which must not go stale.
+static void output_skip(sonde_sink *sink, const char *name, const char *reason)
+{
+    output *self = (output *)sink;
+    open_table_file(self, name);
+    if (self->target)
+        self->target->skip(self->target, name, reason);
+    if (self->base)
+        close_target(self);
+    if (self->base || self->renderer->tables_only)
+        tell_user(name, reason);
+}
+
+static void output_paragraph(sonde_sink *sink, const char *text)
+{
+    output *self = (output *)sink;
+    if (self->base)
+        tell_user(NULL, text);
+    else if (self->target)
+        self->target->paragraph(self->target, text);
+}
+
+static bool output_close(sonde_sink *sink, GError **error)
+{
+    output *self = (output *)sink;
+    close_target(self);
+    for (guint i = 0; i < self->drafts->len && !self->error; i++) {
+        sonde_draft *draft = self->drafts->pdata[i];
+        g_autoptr(GString) path = g_string_new(NULL);
+        sonde_text_append_harmless(path, draft->path, "");
+        if (sonde_draft_commit(draft, &self->error))
+            fprintf(stderr, "Wrote %s\n", path->str);
+    }
+    if (!self->error)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&self->error));
+    return false;
+}
+
+static void output_free(sonde_sink *sink)
+{
+    output *self = (output *)sink;
+    sonde_sink_free(self->target);
+    if (self->file)
+        fclose(self->file);
+    g_ptr_array_unref(self->drafts);
+    g_clear_error(&self->error);
+    g_free(self->base);
+    g_free(self);
+}
+
+static void drop_extension(char *name)
+{
+    char *dot = strrchr(name, '.');
+    if (dot && dot > name)
+        *dot = '\0';
+}
+
+// "traces/run.json.gz" gives "run".
+static char *input_stem(const char *input)
+{
+    if (!input || g_str_equal(input, "-"))
+        return g_strdup("stdin");
+    g_autofree char *absolute = g_canonicalize_filename(input, NULL);
+    char *stem = g_path_get_basename(absolute);
+    if (g_str_has_suffix(stem, ".gz") || g_str_has_suffix(stem, ".zst"))
+        drop_extension(stem);
+    if (!g_file_test(input, G_FILE_TEST_IS_DIR))
+        drop_extension(stem);
+    return stem;
+}
+
+// The start of the files' names, or NULL if `path` is itself the file to write.
+static char *base_name(const char *path, const char *input, const sonde_renderer *renderer,
+                       bool several)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if ((exists && S_ISDIR(status.st_mode)) || g_str_has_suffix(path, "/")) {
+        g_autofree char *stem = input_stem(input);
+        return g_build_filename(path, stem, NULL);
+    }
+    if ((exists && !S_ISREG(status.st_mode)) || g_str_equal(path, "/dev/stdout"))
+        return NULL;
+    if (!has_extension(path, renderer))
+        return g_strdup(path);
+    // No program reads a CSV file of several tables.
+    if (several && renderer == &sonde_csv_renderer)
+        return g_strndup(path, strrchr(path, '.') - path);
+    return NULL;
+}
+
+sonde_sink *sonde_cli_open_output(const sonde_output_options *options, const char *input,
+                                  bool several, GError **error)
+{
+    const sonde_renderer *renderer = sonde_output_renderer(options, error);
+    if (!renderer)
+        return NULL;
+    output *self = g_new(output, 1);
+    *self = (output){
+        .sink = {output_begin, output_row, output_end, output_skip, output_paragraph, output_close,
+                 output_free},
+        .renderer = renderer,
+        .force = options->force,
+        .drafts = g_ptr_array_new_with_free_func((GDestroyNotify)sonde_draft_free),
+    };
+    g_autoptr(sonde_sink) sink = &self->sink;
+    if (!names_file(options)) {
+        self->target = renderer->open(stdout, several);
+        return g_steal_pointer(&sink);
+    }
+    g_autofree char *base = base_name(options->path, input, renderer, several);
+    if (base && renderer->file_per_table) {
+        self->base = g_steal_pointer(&base);
+        return g_steal_pointer(&sink);
+    }
+    g_autofree char *path =
+        base ? g_strconcat(base, ".", renderer->extension, NULL) : g_strdup(options->path);
+    open_file(self, path, several);
+    if (!self->error)
+        return g_steal_pointer(&sink);
+    g_propagate_error(error, g_steal_pointer(&self->error));
+    return NULL;
+}

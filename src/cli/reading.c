@@ -1,0 +1,178 @@
+// Opening inputs: progress, warnings and filters.
+#include "cli/reading.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "core/base/error.h"
+#include "core/table/render.h"
+
+enum {
+    PROGRESS_DELAY_US = 200000, // A quick import shows no bar at all.
+    PROGRESS_PERIOD_US = 100000,
+    BAR_CELLS = 24,
+    NARROWEST_WITH_BAR = 64,
+    MAX_FILTER_NUMBERS = 1 << 16,
+};
+
+static struct {
+    gint64 next_us;
+    bool is_shown;
+} progress;
+
+static void show_progress(uint64_t done, uint64_t total, void *unused)
+{
+    gint64 now_us = g_get_monotonic_time();
+    if (now_us < progress.next_us)
+        return;
+    progress.next_us = now_us + PROGRESS_PERIOD_US;
+    progress.is_shown = true;
+    g_autoptr(GString) line = g_string_new("\rReading ");
+    if (total) {
+        double share = MIN((double)done / (double)total, 1.0);
+        if (sonde_screen_width(stderr) >= NARROWEST_WITH_BAR) {
+            g_string_append_c(line, '[');
+            for (int i = 0; i < BAR_CELLS; i++)
+                g_string_append_c(line, i < (int)(share * BAR_CELLS) ? '#' : ' ');
+            g_string_append(line, "] ");
+        }
+        g_string_append_printf(line, "%3d%% of ", (int)(share * 100));
+    }
+    fprintf(stderr, "%s%s\033[K", line->str,
+            sonde_format_bytes((int64_t)(total ? total : done)).text);
+}
+
+sonde_import_options sonde_cli_import_options(bool keep_secrets)
+{
+    progress.next_us = g_get_monotonic_time() + PROGRESS_DELAY_US;
+    bool can_draw = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    return (sonde_import_options){.keep_secrets = keep_secrets,
+                                  .progress = can_draw ? show_progress : NULL};
+}
+
+void sonde_cli_end_progress(void)
+{
+    if (progress.is_shown)
+        fputs("\r\033[K", stderr);
+    progress.is_shown = false;
+}
+
+sonde_report *sonde_cli_open(char **paths, GError **error)
+{
+    if (!paths[0]) {
+        sonde_fail(error, SONDE_ERROR_USAGE, "give a report, a trace or a folder; see '%s --help'",
+                   g_get_prgname());
+        return NULL;
+    }
+    sonde_import_options options = sonde_cli_import_options(false);
+    sonde_report *report = sonde_open((const char *const *)paths, &options, error);
+    sonde_cli_end_progress();
+    return report;
+}
+
+void sonde_cli_warn_about(sonde_report *report)
+{
+    g_autoptr(sonde_trust) trust = sonde_report_trust(report);
+    for (char **warning = trust->warnings; warning && *warning; warning++)
+        sonde_warn("%s", *warning);
+}
+
+// One command runs per process, and GOption's callbacks get no pointer of their own.
+static sonde_filter *filter_target;
+
+static gboolean take_time(const char *option, const char *text, gpointer unused, GError **error)
+{
+    return sonde_parse_range(text, &filter_target->range, error);
+}
+
+// Reads "3" or "0-7".
+static bool add_numbers(GArray *numbers, const char *text)
+{
+    g_auto(GStrv) ends = g_strsplit(text, "-", 2);
+    int64_t first, last;
+    if (!ends[0] || !g_ascii_string_to_signed(ends[0], 10, 0, G_MAXUINT32, &first, NULL) ||
+        !g_ascii_string_to_signed(ends[1] ? ends[1] : ends[0], 10, first,
+                                  first + MAX_FILTER_NUMBERS, &last, NULL))
+        return false;
+    for (int64_t number = first; number <= last; number++)
+        g_array_append_val(numbers, number);
+    return true;
+}
+
+static gboolean take_numbers(const char *option, const char *text, gpointer unused, GError **error)
+{
+    GArray **numbers =
+        g_str_equal(option, "--rank") ? &filter_target->ranks : &filter_target->devices;
+    if (!*numbers)
+        *numbers = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_auto(GStrv) items = g_strsplit(text, ",", 0);
+    bool ok = items[0];
+    for (char **item = items; ok && *item; item++)
+        ok = add_numbers(*numbers, g_strstrip(*item));
+    return ok || sonde_fail(error, SONDE_ERROR_USAGE, "%s takes numbers such as 0,2-3, not '%s'",
+                            option, text);
+}
+
+void sonde_add_filter_options(GOptionContext *context, sonde_filter *filter)
+{
+    *filter = SONDE_NO_FILTER;
+    filter_target = filter;
+    const GOptionEntry entries[] = {
+        {"filter-time", 0, 0, G_OPTION_ARG_CALLBACK, (gpointer)take_time,
+         "Use only events that overlap this time (ns, us, ms, s)", "[START]/[END]"},
+        {"device", 0, 0, G_OPTION_ARG_CALLBACK, (gpointer)take_numbers,
+         "Use only these devices, such as 0,2-3", "LIST"},
+        {"rank", 0, 0, G_OPTION_ARG_CALLBACK, (gpointer)take_numbers, "Use only these ranks",
+         "LIST"},
+        {0},
+    };
+    g_option_context_add_main_entries(context, entries, NULL);
+}
+
+void sonde_filter_options_clear(sonde_filter *filter)
+{
+    g_clear_pointer(&filter->devices, g_array_unref);
+    g_clear_pointer(&filter->ranks, g_array_unref);
+}
+
+static bool contains(const GArray *numbers, int64_t number)
+{
+    for (guint i = 0; i < numbers->len; i++) {
+        if (g_array_index(numbers, int64_t, i) == number)
+            return true;
+    }
+    return false;
+}
+
+static bool check_numbers(const sonde_report *report, const GArray *wanted, bool are_ranks,
+                          GError **error)
+{
+    g_autoptr(GArray) present = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (sonde_track_id id = 1; id <= sonde_report_track_count(report); id++) {
+        const sonde_track_info *info = &sonde_report_track(report, id)->info;
+        int64_t number = are_ranks ? info->rank : info->number;
+        if ((!are_ranks && info->role != SONDE_TRACK_DEVICE) || number < 0 ||
+            contains(present, number))
+            continue;
+        if (contains(wanted, number))
+            return true;
+        g_array_append_val(present, number);
+        g_string_append_printf(list, "%s%" G_GINT64_FORMAT, list->len ? ", " : "", number);
+    }
+    return sonde_fail(error, SONDE_ERROR_USAGE, "--%s matches nothing: %s has %s %s",
+                      are_ranks ? "rank" : "device", sonde_report_label(report),
+                      list->len ? (are_ranks ? "ranks" : "devices") : "no",
+                      list->len ? list->str : (are_ranks ? "ranks" : "devices"));
+}
+
+bool sonde_cli_check_filter(const sonde_filter *filter, const sonde_report *report, GError **error)
+{
+    sonde_range extent = sonde_report_extent(report);
+    if (filter->range.start_ns > extent.end_ns || filter->range.end_ns <= extent.start_ns)
+        sonde_warn("--filter-time matches nothing: the events run from %" G_GINT64_FORMAT
+                   " to %" G_GINT64_FORMAT " ns",
+                   extent.start_ns, extent.end_ns);
+    return (!filter->devices || check_numbers(report, filter->devices, false, error)) &&
+           (!filter->ranks || check_numbers(report, filter->ranks, true, error));
+}

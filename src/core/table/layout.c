@@ -1,0 +1,123 @@
+#include "core/table/layout.h"
+
+#include "core/table/width.h"
+
+enum {
+    MIN_NAME_WIDTH = 32,
+    MIN_PROSE_WIDTH = 40,
+    MAX_FIXED_TEXT_WIDTH = 40, // Longer text is wrapped like prose.
+    MAX_BLOCK_ROWS = 4,        // More rows than this are easier to compare with columns hidden.
+};
+
+static int widest_word(const char *title)
+{
+    g_auto(GStrv) words = g_strsplit(title, " ", 0);
+    int widest = 1;
+    for (char **word = words; *word; word++)
+        widest = MAX(widest, sonde_text_width(*word));
+    return widest;
+}
+
+static int least_width(const sonde_column *column, int content_width)
+{
+    int limit = column->type == SONDE_COLUMN_NAME    ? MIN_NAME_WIDTH
+                : column->type == SONDE_COLUMN_PROSE ? MIN_PROSE_WIDTH
+                : column->type == SONDE_COLUMN_TEXT  ? MAX_FIXED_TEXT_WIDTH
+                                                     : content_width;
+    return MAX(MIN(content_width, limit), widest_word(column->title));
+}
+
+static int total_width(const sonde_table_head *head, const sonde_column_layout *columns)
+{
+    int total = -SONDE_COLUMN_GAP;
+    for (size_t i = 0; i < head->column_count; i++)
+        total += columns[i].width ? columns[i].width + SONDE_COLUMN_GAP : 0;
+    return total;
+}
+
+// What hiding a column would be worth: most for an empty one, and least for what names the row.
+static int dispensability(const sonde_column *column, const sonde_column_layout *layout)
+{
+    return layout->content_width == 0 ? G_MAXINT
+           : column->detail           ? column->detail
+                                      : -(column->type == SONDE_COLUMN_NAME);
+}
+
+// Hides the most dispensable columns, from the right, down to `threshold`. One always stays.
+static bool hide_until_fit(const sonde_table_head *head, sonde_column_layout *columns,
+                           int screen_width, int threshold)
+{
+    while (total_width(head, columns) > screen_width) {
+        size_t chosen = 0, shown = 0;
+        int best = G_MININT;
+        for (size_t i = 0; i < head->column_count; i++) {
+            if (!columns[i].width)
+                continue;
+            shown++;
+            int worth = dispensability(&head->columns[i], &columns[i]);
+            if (worth >= best) {
+                best = worth;
+                chosen = i;
+            }
+        }
+        if (best < threshold || shown == 1)
+            return false;
+        columns[chosen].width = 0;
+    }
+    return true;
+}
+
+// Hands out spare cells in turn: to the contents, or else to the titles.
+static void widen(const sonde_table_head *head, sonde_column_layout *columns, int screen_width,
+                  bool for_titles)
+{
+    int spare = screen_width - total_width(head, columns);
+    for (int before = -1; spare > 0 && spare != before;) {
+        before = spare;
+        for (size_t i = 0; i < head->column_count && spare > 0; i++) {
+            const sonde_column *column = &head->columns[i];
+            int wanted = for_titles ? sonde_text_width(column->title) : columns[i].content_width;
+            if (column->type == SONDE_COLUMN_PROSE)
+                wanted = MIN(wanted, SONDE_PROSE_WIDTH);
+            if (columns[i].width && columns[i].width < wanted) {
+                columns[i].width++;
+                spare--;
+            }
+        }
+    }
+}
+
+static bool has_long_prose(const sonde_table_head *head, const sonde_column_layout *columns)
+{
+    for (size_t i = 0; i < head->column_count; i++) {
+        if (head->columns[i].type == SONDE_COLUMN_PROSE &&
+            columns[i].content_width > MIN_PROSE_WIDTH)
+            return true;
+    }
+    return false;
+}
+
+bool sonde_lay_out(const sonde_table_head *head, sonde_column_layout *columns, size_t row_count,
+                   int screen_width)
+{
+    bool has_prose = has_long_prose(head, columns);
+    if (!screen_width && !has_prose) {
+        // A longer cell overflows, so that one huge name does not pad every row.
+        for (size_t i = 0; i < head->column_count; i++)
+            columns[i].width = MAX(MIN(columns[i].content_width, SONDE_PROSE_WIDTH),
+                                   MAX(sonde_text_width(head->columns[i].title), 1));
+        return true;
+    }
+    if (!screen_width)
+        screen_width = SONDE_PROSE_WIDTH;
+    for (size_t i = 0; i < head->column_count; i++)
+        columns[i].width = least_width(&head->columns[i], columns[i].content_width);
+    if (has_prose && total_width(head, columns) > screen_width)
+        return false;
+    if (!hide_until_fit(head, columns, screen_width, 1) &&
+        (row_count <= MAX_BLOCK_ROWS || !hide_until_fit(head, columns, screen_width, 0)))
+        return false;
+    widen(head, columns, screen_width, false);
+    widen(head, columns, screen_width, true);
+    return true;
+}

@@ -1,11 +1,13 @@
 // The list of output formats.
 #include "core/base/error.h"
+#include "core/table/findings.h"
 #include "core/table/render.h"
 
 const sonde_renderer *const sonde_renderers[] = {
     &sonde_text_renderer,
     &sonde_csv_renderer,
     &sonde_json_renderer,
+    &sonde_sarif_renderer,
     NULL,
 };
 

@@ -34,7 +34,8 @@ void sonde_writer_set_meta(sonde_writer *writer, const char *key, json_t *value)
 void sonde_writer_problem(sonde_writer *writer, sonde_problem_kind kind, const char *cause,
                           uint64_t count, const char *message);
 
-// Writes changed tracks and metadata now. Otherwise they go out ahead of the next events.
+// Writes changed tracks and metadata now. Otherwise tracks go out ahead of the next events, and
+// metadata at the end.
 void sonde_writer_flush(sonde_writer *writer);
 bool sonde_writer_check(sonde_writer *writer, GError **error);
 // Of the events that appenders have flushed.

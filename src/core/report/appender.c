@@ -1,0 +1,240 @@
+// Buffers events by track, within the budget, and hands full chunks to the writer.
+#include "core/report/pending.h"
+#include "core/report/writer_private.h"
+
+enum {
+    // A chunk ends early at this size, which also caps its dictionaries.
+    CHUNK_BYTES = 4 << 20,
+    // Events without text are small, so they are counted against the budget only this often.
+    EVENTS_PER_COUNT = 64,
+};
+
+struct sonde_appender {
+    sonde_writer *writer;
+    GPtrArray *by_track; // Of sonde_pending, or NULL.
+    GPtrArray *held;     // The same, without the gaps.
+    size_t footprint;
+    sonde_bytes key_list, records;
+    uint64_t impossible_times;
+};
+
+sonde_appender *sonde_appender_new(sonde_writer *writer)
+{
+    sonde_appender *appender = g_new0(sonde_appender, 1);
+    appender->writer = writer;
+    appender->by_track = g_ptr_array_new();
+    appender->held = g_ptr_array_new();
+    sonde_writer_count_appender(writer, 1);
+    return appender;
+}
+
+static void each_dictionary(sonde_pending *pending, void (*apply)(sonde_dictionary *))
+{
+    apply(&pending->names);
+    apply(&pending->shapes);
+    apply(&pending->key_lists);
+    for (int group = 0; group < SONDE_GROUP_COUNT; group++)
+        apply(&pending->texts[group]);
+}
+
+// Leaves `pending` empty but with its memory, since a busy track will fill it again.
+static void write_chunk(sonde_appender *appender, sonde_pending *pending)
+{
+    if (pending->count == 0)
+        return;
+    sonde_node node;
+    appender->records.size = 0;
+    uint32_t repaired = sonde_pending_encode(pending, &appender->records, &node);
+    if (repaired > 0)
+        sonde_writer_problem(appender->writer, SONDE_PROBLEM_REPAIRED, "invalid_text", repaired,
+                             "text held NUL or bytes that are not UTF-8, which were replaced");
+    sonde_writer_add_chunk(appender->writer, &appender->records, node);
+    pending->count = 0;
+    pending->rows.size = pending->values.size = pending->hinted.size = 0;
+    each_dictionary(pending, sonde_dictionary_reset);
+}
+
+static void write_and_release_last(sonde_appender *appender)
+{
+    sonde_pending *pending = g_ptr_array_steal_index(appender->held, appender->held->len - 1);
+    write_chunk(appender, pending);
+    appender->by_track->pdata[pending->track] = NULL;
+    appender->footprint -= pending->footprint;
+    sonde_bytes_clear(&pending->rows);
+    sonde_bytes_clear(&pending->values);
+    sonde_bytes_clear(&pending->hinted);
+    each_dictionary(pending, sonde_dictionary_clear);
+    g_free(pending);
+}
+
+static int compare_footprints(const void *a, const void *b)
+{
+    const sonde_pending *left = *(sonde_pending **)a, *right = *(sonde_pending **)b;
+    return (left->footprint > right->footprint) - (left->footprint < right->footprint);
+}
+
+static void keep_within_budget(sonde_appender *appender, sonde_pending *pending)
+{
+    size_t content = pending->values.size + pending->names.content.size;
+    size_t footprint = sizeof *pending + pending->rows.capacity + pending->values.capacity +
+                       pending->hinted.capacity + sonde_dictionary_footprint(&pending->names) +
+                       sonde_dictionary_footprint(&pending->shapes) +
+                       sonde_dictionary_footprint(&pending->key_lists);
+    for (int group = 0; group < SONDE_GROUP_COUNT; group++) {
+        content += pending->texts[group].content.size;
+        footprint += sonde_dictionary_footprint(&pending->texts[group]);
+    }
+    if (pending->count == SONDE_CHUNK_EVENTS || content >= CHUNK_BYTES)
+        write_chunk(appender, pending);
+    if (footprint == pending->footprint)
+        return;
+    appender->footprint += footprint - pending->footprint;
+    pending->footprint = footprint;
+
+    size_t budget = sonde_writer_budget_share(appender->writer);
+    if (appender->footprint <= budget)
+        return;
+    g_ptr_array_sort(appender->held, compare_footprints);
+    while (appender->footprint > budget / 2)
+        write_and_release_last(appender);
+}
+
+G_GNUC_NO_INLINE static sonde_pending *start_pending(sonde_appender *appender, sonde_track_id track)
+{
+    if (track == 0 || track > sonde_writer_track_count(appender->writer)) {
+        sonde_writer_problem(appender->writer, SONDE_PROBLEM_LOST, "unknown_track", 1,
+                             "events named a track that does not exist");
+        return NULL;
+    }
+    if (track >= appender->by_track->len)
+        g_ptr_array_set_size(appender->by_track, (int)track + 1);
+    sonde_pending *pending = g_new0(sonde_pending, 1);
+    pending->track = track;
+    g_ptr_array_add(appender->held, pending);
+    return appender->by_track->pdata[track] = pending;
+}
+
+static bool is_within_limits(sonde_appender *appender, const sonde_event *event)
+{
+    size_t text_size = event->name.length + event->category.length;
+    bool has_all_keys = true;
+    for (uint32_t i = 0; i < event->arg_count; i++) {
+        text_size += sonde_value_is_text(event->args[i].type) ? event->args[i].text.length : 0;
+        has_all_keys &= event->args[i].key != 0;
+    }
+    if (event->arg_count > SONDE_MAX_ARGS)
+        sonde_writer_exceeded(appender->writer, "arguments in one event", SONDE_MAX_ARGS);
+    else if (text_size > SONDE_MAX_TEXT)
+        sonde_writer_exceeded(appender->writer, "bytes of text in one event", SONDE_MAX_TEXT);
+    else if (!has_all_keys)
+        sonde_writer_exceeded(appender->writer, "distinct argument names", SONDE_MAX_KEYS - 1);
+    else
+        return true;
+    return false;
+}
+
+// Returns the shape's number plus one, or 0 if the event cannot be stored.
+G_GNUC_NO_INLINE static uint32_t find_shape(sonde_appender *appender, sonde_pending *pending,
+                                            const sonde_event *event)
+{
+    if (!is_within_limits(appender, event))
+        return 0;
+    size_t list_size = event->arg_count * sizeof(sonde_field);
+    sonde_field *fields = (sonde_field *)sonde_bytes_room(&appender->key_list, list_size);
+    for (uint32_t i = 0; i < event->arg_count; i++)
+        fields[i] = (sonde_field){event->args[i].key, event->args[i].type};
+    sonde_shape shape = {
+        .key_list =
+            sonde_dictionary_add(&pending->key_lists, (sonde_text){(char *)fields, list_size}),
+        .flags = event->flags,
+        .type = sonde_known(event->type, SONDE_TYPE_COUNT),
+        .kind = sonde_known(event->kind, SONDE_KIND_COUNT),
+        .api = event->api,
+        .action = event->action,
+    };
+    shape.name = sonde_dictionary_add(&pending->names, event->name);
+    shape.category = sonde_dictionary_add(&pending->names, event->category);
+    uint32_t found =
+        sonde_dictionary_add(&pending->shapes, (sonde_text){(char *)&shape, sizeof shape}) + 1;
+
+    if (event->shape_hint) {
+        size_t needed = (event->shape_hint + 1) * sizeof(uint16_t), had = pending->hinted.size;
+        if (needed > had)
+            memset(sonde_bytes_extend(&pending->hinted, needed - had), 0, needed - had);
+        ((uint16_t *)pending->hinted.data)[event->shape_hint] = found;
+    }
+    return found;
+}
+
+// Returns whether there was text.
+static inline bool add_values(sonde_pending *pending, const sonde_event *event)
+{
+    bool has_text = false;
+    const sonde_arg *args = event->args;
+    uint32_t count = event->arg_count;
+    uint64_t *values = sonde_bytes_extend(&pending->values, count * sizeof *values);
+    for (uint32_t i = 0; i < count; i++) {
+        if (G_LIKELY(!sonde_value_is_text(args[i].type))) {
+            values[i] = args[i].type == SONDE_VALUE_NULL ? 0 : args[i].integer;
+        } else {
+            sonde_dictionary *texts = &pending->texts[sonde_key_group(args[i].key)];
+            values[i] = sonde_dictionary_add(texts, args[i].text);
+            has_text = true;
+        }
+    }
+    return has_text;
+}
+
+void sonde_append(sonde_appender *appender, const sonde_event *event)
+{
+    int64_t start_ns = event->start_ns, duration_ns = event->duration_ns;
+    if (G_UNLIKELY(start_ns < -SONDE_MAX_TIME_NS || duration_ns < 0 ||
+                   duration_ns > SONDE_MAX_TIME_NS - start_ns)) {
+        appender->impossible_times++;
+        return;
+    }
+    GPtrArray *by_track = appender->by_track;
+    sonde_pending *pending = event->track < by_track->len ? by_track->pdata[event->track] : NULL;
+    if (G_UNLIKELY(!pending))
+        pending = start_pending(appender, event->track);
+    if (!pending)
+        return;
+
+    bool is_hinted = event->shape_hint < pending->hinted.size / sizeof(uint16_t);
+    uint32_t shape = is_hinted ? ((uint16_t *)pending->hinted.data)[event->shape_hint] : 0;
+    bool may_have_grown = shape == 0;
+    if (shape == 0)
+        shape = find_shape(appender, pending, event);
+    if (shape == 0)
+        return;
+
+    *(sonde_row *)sonde_bytes_extend(&pending->rows, sizeof(sonde_row)) =
+        (sonde_row){start_ns, -duration_ns, shape - 1, pending->values.size / sizeof(uint64_t)};
+    may_have_grown |= add_values(pending, event);
+    if (++pending->count % EVENTS_PER_COUNT == 0 || may_have_grown)
+        keep_within_budget(appender, pending);
+}
+
+void sonde_appender_flush(sonde_appender *appender)
+{
+    if (appender->impossible_times > 0)
+        sonde_writer_problem(appender->writer, SONDE_PROBLEM_LOST, "time_out_of_range",
+                             appender->impossible_times,
+                             "events ended before they began, or lay over 146 years from time 0");
+    appender->impossible_times = 0;
+    while (appender->held->len > 0)
+        write_and_release_last(appender);
+}
+
+void sonde_appender_free(sonde_appender *appender)
+{
+    if (!appender)
+        return;
+    sonde_appender_flush(appender);
+    sonde_writer_count_appender(appender->writer, -1);
+    g_ptr_array_unref(appender->by_track);
+    g_ptr_array_unref(appender->held);
+    sonde_bytes_clear(&appender->key_list);
+    sonde_bytes_clear(&appender->records);
+    g_free(appender);
+}

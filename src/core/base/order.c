@@ -39,14 +39,21 @@ static void merge_sort(handle *items, size_t count, handle *spare, size_t key_co
     memcpy(items, left, (left_end - left) * sizeof *items);
 }
 
+static bool is_sorted(const char *at, size_t count, size_t record_size, size_t key_count)
+{
+    for (const char *last = at + (count - 1) * record_size; at < last; at += record_size) {
+        const char *next = at + record_size;
+        if (G_UNLIKELY(*(const int64_t *)at >= *(const int64_t *)next) &&
+            sonde_compare_keys(at, next, key_count) > 0)
+            return false;
+    }
+    return true;
+}
+
 void sonde_sort_records(void *records, uint32_t count, size_t record_size, size_t key_count)
 {
     char *bytes = records;
-    size_t in_order = 1;
-    while (in_order < count && sonde_compare_keys(bytes + (in_order - 1) * record_size,
-                                                  bytes + in_order * record_size, key_count) <= 0)
-        in_order++;
-    if (in_order >= count)
+    if (count < 2 || is_sorted(bytes, count, record_size, key_count))
         return;
 
     g_autofree char *copy = g_memdup2(records, count * record_size);

@@ -5,8 +5,8 @@
 enum {
     // A chunk ends early at this size, which also caps its dictionaries.
     CHUNK_BYTES = 4 << 20,
-    // Events without text are small, so they are counted against the budget only this often.
-    EVENTS_PER_COUNT = 64,
+    // Hinted events are small, so they are counted against the budget only this often.
+    QUICK_EVENTS = 256,
 };
 
 struct sonde_appender {
@@ -49,7 +49,7 @@ static void write_chunk(sonde_appender *appender, sonde_pending *pending)
         sonde_writer_problem(appender->writer, SONDE_PROBLEM_REPAIRED, "invalid_text", repaired,
                              "text held NUL or bytes that are not UTF-8, which were replaced");
     sonde_writer_add_chunk(appender->writer, &appender->records, node);
-    pending->count = 0;
+    pending->count = pending->quick_count = 0;
     pending->rows.size = pending->values.size = pending->hinted.size = 0;
     each_dictionary(pending, sonde_dictionary_reset);
 }
@@ -99,7 +99,7 @@ static void keep_within_budget(sonde_appender *appender, sonde_pending *pending)
         write_and_release_last(appender);
 }
 
-G_GNUC_NO_INLINE static sonde_pending *start_pending(sonde_appender *appender, sonde_track_id track)
+static sonde_pending *start_pending(sonde_appender *appender, sonde_track_id track)
 {
     if (track == 0 || track > sonde_writer_track_count(appender->writer)) {
         sonde_writer_problem(appender->writer, SONDE_PROBLEM_LOST, "unknown_track", 1,
@@ -133,12 +133,9 @@ static bool is_within_limits(sonde_appender *appender, const sonde_event *event)
     return false;
 }
 
-// Returns the shape's number plus one, or 0 if the event cannot be stored.
-G_GNUC_NO_INLINE static uint32_t find_shape(sonde_appender *appender, sonde_pending *pending,
-                                            const sonde_event *event)
+static uint32_t find_shape(sonde_appender *appender, sonde_pending *pending,
+                           const sonde_event *event)
 {
-    if (!is_within_limits(appender, event))
-        return 0;
     size_t list_size = event->arg_count * sizeof(sonde_field);
     sonde_field *fields = (sonde_field *)sonde_bytes_room(&appender->key_list, list_size);
     for (uint32_t i = 0; i < event->arg_count; i++)
@@ -154,65 +151,94 @@ G_GNUC_NO_INLINE static uint32_t find_shape(sonde_appender *appender, sonde_pend
     };
     shape.name = sonde_dictionary_add(&pending->names, event->name);
     shape.category = sonde_dictionary_add(&pending->names, event->category);
-    uint32_t found =
-        sonde_dictionary_add(&pending->shapes, (sonde_text){(char *)&shape, sizeof shape}) + 1;
-
-    if (event->shape_hint) {
-        size_t needed = (event->shape_hint + 1) * sizeof(uint16_t), had = pending->hinted.size;
-        if (needed > had)
-            memset(sonde_bytes_extend(&pending->hinted, needed - had), 0, needed - had);
-        ((uint16_t *)pending->hinted.data)[event->shape_hint] = found;
-    }
-    return found;
+    return sonde_dictionary_add(&pending->shapes, (sonde_text){(char *)&shape, sizeof shape});
 }
 
-// Returns whether there was text.
-static inline bool add_values(sonde_pending *pending, const sonde_event *event)
+static void remember_hint(sonde_pending *pending, uint16_t hint, uint32_t shape)
 {
-    bool has_text = false;
-    const sonde_arg *args = event->args;
-    uint32_t count = event->arg_count;
-    uint64_t *values = sonde_bytes_extend(&pending->values, count * sizeof *values);
-    for (uint32_t i = 0; i < count; i++) {
-        if (G_LIKELY(!sonde_value_is_text(args[i].type))) {
-            values[i] = args[i].type == SONDE_VALUE_NULL ? 0 : args[i].integer;
-        } else {
-            sonde_dictionary *texts = &pending->texts[sonde_key_group(args[i].key)];
-            values[i] = sonde_dictionary_add(texts, args[i].text);
-            has_text = true;
-        }
-    }
-    return has_text;
+    size_t needed = (hint + 1) * sizeof(uint16_t), had = pending->hinted.size;
+    if (needed > had)
+        memset(sonde_bytes_extend(&pending->hinted, needed - had), 0, needed - had);
+    ((uint16_t *)pending->hinted.data)[hint] = shape + 1;
 }
 
-void sonde_append(sonde_appender *appender, const sonde_event *event)
+// Returns whether every value was a plain copy.
+static bool add_values(sonde_pending *pending, const sonde_event *event)
 {
-    int64_t start_ns = event->start_ns, duration_ns = event->duration_ns;
-    if (G_UNLIKELY(start_ns < -SONDE_MAX_TIME_NS || duration_ns < 0 ||
-                   duration_ns > SONDE_MAX_TIME_NS - start_ns)) {
+    bool is_plain = true;
+    uint64_t *value = sonde_bytes_extend(&pending->values, event->arg_count * sizeof *value);
+    for (uint32_t i = 0; i < event->arg_count; i++) {
+        const sonde_arg *arg = &event->args[i];
+        if (sonde_value_is_text(arg->type))
+            value[i] = sonde_dictionary_add(&pending->texts[sonde_key_group(arg->key)], arg->text);
+        else
+            value[i] = arg->type == SONDE_VALUE_NULL ? 0 : arg->integer;
+        is_plain &= !sonde_value_is_text(arg->type) && arg->type != SONDE_VALUE_NULL;
+    }
+    return is_plain;
+}
+
+static inline bool has_possible_times(const sonde_event *event)
+{
+    return event->start_ns >= -SONDE_MAX_TIME_NS && event->duration_ns >= 0 &&
+           event->duration_ns <= SONDE_MAX_TIME_NS - event->start_ns;
+}
+
+static inline sonde_pending *pending_of(const sonde_appender *appender, sonde_track_id track)
+{
+    return track < appender->by_track->len ? appender->by_track->pdata[track] : NULL;
+}
+
+static inline void add_row(sonde_pending *pending, const sonde_event *event, uint32_t shape)
+{
+    ((sonde_row *)pending->rows.data)[pending->count++] = (sonde_row){
+        event->start_ns, -event->duration_ns, shape, pending->values.size / sizeof(uint64_t)};
+}
+
+G_GNUC_NO_INLINE static void append_in_full(sonde_appender *appender, const sonde_event *event)
+{
+    if (!has_possible_times(event)) {
         appender->impossible_times++;
         return;
     }
-    GPtrArray *by_track = appender->by_track;
-    sonde_pending *pending = event->track < by_track->len ? by_track->pdata[event->track] : NULL;
-    if (G_UNLIKELY(!pending))
-        pending = start_pending(appender, event->track);
+    sonde_pending *pending = pending_of(appender, event->track);
     if (!pending)
+        pending = start_pending(appender, event->track);
+    if (!pending || !is_within_limits(appender, event))
         return;
 
-    bool is_hinted = event->shape_hint < pending->hinted.size / sizeof(uint16_t);
-    uint32_t shape = is_hinted ? ((uint16_t *)pending->hinted.data)[event->shape_hint] : 0;
-    bool may_have_grown = shape == 0;
-    if (shape == 0)
-        shape = find_shape(appender, pending, event);
-    if (shape == 0)
-        return;
+    uint32_t shape = find_shape(appender, pending, event);
+    pending->rows.size = pending->count * sizeof(sonde_row);
+    sonde_bytes_room(&pending->rows, sizeof(sonde_row));
+    add_row(pending, event, shape);
+    if (add_values(pending, event) && event->shape_hint)
+        remember_hint(pending, event->shape_hint, shape);
+    pending->quick_count = MIN(MIN(pending->count + QUICK_EVENTS, SONDE_CHUNK_EVENTS - 1),
+                               pending->rows.capacity / sizeof(sonde_row));
+    keep_within_budget(appender, pending);
+}
 
-    *(sonde_row *)sonde_bytes_extend(&pending->rows, sizeof(sonde_row)) =
-        (sonde_row){start_ns, -duration_ns, shape - 1, pending->values.size / sizeof(uint64_t)};
-    may_have_grown |= add_values(pending, event);
-    if (++pending->count % EVENTS_PER_COUNT == 0 || may_have_grown)
-        keep_within_budget(appender, pending);
+// The recorder must take events as fast as a program makes calls, so this path calls nothing.
+void sonde_append(sonde_appender *appender, const sonde_event *event)
+{
+    sonde_pending *pending = pending_of(appender, event->track);
+    size_t count = event->arg_count;
+    if (G_UNLIKELY(!pending || event->shape_hint >= pending->hinted.size / sizeof(uint16_t) ||
+                   pending->count >= pending->quick_count || !has_possible_times(event) ||
+                   pending->values.size + count * sizeof(uint64_t) > pending->values.capacity)) {
+        append_in_full(appender, event);
+        return;
+    }
+    uint32_t shape = ((uint16_t *)pending->hinted.data)[event->shape_hint];
+    if (G_UNLIKELY(shape == 0)) {
+        append_in_full(appender, event);
+        return;
+    }
+    add_row(pending, event, shape - 1);
+    int64_t *values = (int64_t *)(pending->values.data + pending->values.size);
+    pending->values.size += count * sizeof *values;
+    for (size_t i = 0; i < count; i++)
+        values[i] = event->args[i].integer;
 }
 
 void sonde_appender_flush(sonde_appender *appender)

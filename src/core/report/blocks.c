@@ -10,6 +10,14 @@ void sonde_merger_init(sonde_merger *merger, int shift)
     merger->depth = 0;
 }
 
+// How many of the open block's events enclose `start_ns`.
+static int depth_at(sonde_merger *merger, int64_t start_ns)
+{
+    while (merger->depth > 0 && merger->ends[merger->depth - 1] <= start_ns)
+        merger->depth--;
+    return merger->depth;
+}
+
 static void merge_into(sonde_block *open, const sonde_block *block, int enclosing)
 {
     int64_t uncovered_ns = block->end_ns - MAX(block->start_ns, open->end_ns);
@@ -42,7 +50,7 @@ void sonde_merger_add(sonde_merger *merger, const sonde_block *block)
     int64_t slot = block->start_ns >> merger->shift;
     if (slot == merger->slot) {
         merge_into(&g_array_index(merger->blocks, sonde_block, merger->open), block,
-                   sonde_merger_depth_at(merger, block->start_ns));
+                   depth_at(merger, block->start_ns));
     } else {
         merger->slot = slot;
         merger->open = merger->blocks->len;
@@ -122,7 +130,7 @@ void sonde_put_summary(sonde_bytes *out, const GArray *blocks, const sonde_chunk
     g_auto(sonde_bytes) raw = {0};
     sonde_dictionary_put(&names, &raw);
     sonde_put_bytes(&raw, rows.data, rows.size);
-    sonde_put_section(out, raw.data, raw.size);
+    sonde_put_section(out, raw.data, raw.size, SONDE_REPETITIVE);
 }
 
 static sonde_block get_block(sonde_scanner *in, sonde_range within, const sonde_text *names,

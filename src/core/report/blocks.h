@@ -24,28 +24,43 @@ typedef struct {
 void sonde_merger_init(sonde_merger *merger, int shift);
 void sonde_merger_add(sonde_merger *merger, const sonde_block *block);
 
-// How many of the open block's events enclose `start_ns`.
-static inline int sonde_merger_depth_at(sonde_merger *merger, int64_t start_ns)
+// The usual event is short, follows the others of its slot and is not their longest. A streak
+// takes those in registers, and must be ended before anything else is added to the merger.
+typedef struct {
+    int64_t slot_end_ns, longest_ns, end_ns, busy_ns;
+    uint64_t count;
+} sonde_streak;
+
+static inline sonde_streak sonde_streak_begin(const sonde_merger *merger)
 {
-    while (merger->depth > 0 && merger->ends[merger->depth - 1] <= start_ns)
-        merger->depth--;
-    return merger->depth;
+    if (merger->slot == INT64_MIN)
+        return (sonde_streak){.slot_end_ns = INT64_MIN};
+    const sonde_block *open = &g_array_index(merger->blocks, sonde_block, merger->open);
+    return (sonde_streak){(merger->slot + 1) * (INT64_C(1) << merger->shift), open->longest_ns,
+                          open->end_ns};
 }
 
-// The usual case, without building a block: a short event that follows the others of its slot and
-// is not their longest. Returns false, having done nothing, in any other case.
-static inline bool sonde_merger_absorb(sonde_merger *merger, int64_t start_ns, int64_t duration_ns)
+// False, having done nothing, if the event is not of the usual sort.
+static inline bool sonde_streak_take(sonde_streak *streak, int64_t start_ns, int64_t duration_ns)
 {
-    if (start_ns >> merger->shift != merger->slot)
+    if (G_UNLIKELY(start_ns >= streak->slot_end_ns || duration_ns > streak->longest_ns ||
+                   start_ns < streak->end_ns))
         return false;
-    sonde_block *open = &g_array_index(merger->blocks, sonde_block, merger->open);
-    if (duration_ns > open->longest_ns || start_ns < open->end_ns)
-        return false;
-    open->count++;
-    open->busy_ns += duration_ns;
-    merger->ends[0] = open->end_ns = start_ns + duration_ns;
-    merger->depth = 1;
+    streak->count++;
+    streak->busy_ns += duration_ns;
+    streak->end_ns = start_ns + duration_ns;
     return true;
+}
+
+static inline void sonde_streak_end(sonde_streak streak, sonde_merger *merger)
+{
+    if (streak.count == 0)
+        return;
+    sonde_block *open = &g_array_index(merger->blocks, sonde_block, merger->open);
+    open->count += streak.count;
+    open->busy_ns += streak.busy_ns;
+    merger->ends[0] = open->end_ns = streak.end_ns;
+    merger->depth = 1;
 }
 
 // `value` matters for a counter.

@@ -47,7 +47,7 @@ static inline void sonde_put_bytes(sonde_bytes *bytes, const void *data, size_t 
 
 static inline uint8_t *sonde_store_varint(uint8_t *at, uint64_t value)
 {
-    for (; value >= 0x80; value >>= 7)
+    for (; G_UNLIKELY(value >= 0x80); value >>= 7)
         *at++ = (uint8_t)(value | 0x80);
     *at++ = (uint8_t)value;
     return at;
@@ -95,6 +95,8 @@ static inline size_t sonde_scan_left(const sonde_scanner *in)
 
 static inline uint64_t sonde_get_varint(sonde_scanner *in)
 {
+    if (G_LIKELY(in->at != in->end && *in->at < 0x80))
+        return *in->at++;
     uint64_t value = 0;
     for (int shift = 0; in->at != in->end && shift < 64; shift += 7) {
         uint8_t byte = *in->at++;

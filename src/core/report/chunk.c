@@ -67,9 +67,14 @@ static bool get_shapes(decoder *state, sonde_scanner *in, sonde_track_id track, 
     return !in->bad;
 }
 
-static bool get_times(sonde_chunk *chunk, sonde_scanner *in, const sonde_chunk_head *head)
+static bool get_rows(sonde_chunk *chunk, sonde_scanner shapes, sonde_scanner *record,
+                     const sonde_chunk_head *head)
 {
-    sonde_scanner shapes = get_column(in), starts = get_column(in), durations = get_column(in);
+    g_auto(sonde_bytes) times = {0};
+    if (!sonde_get_section(record, &times))
+        return false;
+    sonde_scanner in = sonde_scan(&times);
+    sonde_scanner starts = get_column(&in), durations = get_column(&in);
     chunk->shape = g_new(uint16_t, chunk->count);
     chunk->start_ns = g_new(int64_t, chunk->count);
     chunk->duration_ns = g_new(int64_t, chunk->count);
@@ -221,7 +226,8 @@ sonde_chunk *sonde_chunk_load(int fd, const sonde_node *node, sonde_args_wanted 
         .list_columns = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
     };
     sonde_scanner in = sonde_scan(&core);
-    if (!get_shapes(&state, &in, head.track, names) || !get_times(chunk, &in, &head))
+    if (!get_shapes(&state, &in, head.track, names) ||
+        !get_rows(chunk, get_column(&in), &record, &head))
         return NULL;
     chunk->footprint = sizeof *chunk + chunk->shape_count * sizeof *chunk->shapes +
                        chunk->count * (2 * sizeof(int64_t) + sizeof *chunk->shape);

@@ -56,6 +56,12 @@ static void put_column(sonde_bytes *out, const uint8_t *start, const uint8_t *en
     sonde_put_bytes(out, start, end - start);
 }
 
+static void end_section(encoder *state, sonde_bytes *out, sonde_texture texture)
+{
+    sonde_put_section(out, state->raw.data, state->raw.size, texture);
+    state->raw.size = 0;
+}
+
 static void put_shapes(encoder *state, sonde_chunk_head *head)
 {
     const sonde_pending *pending = state->pending;
@@ -80,16 +86,16 @@ static void put_shapes(encoder *state, sonde_chunk_head *head)
     }
 }
 
-static void put_times(encoder *state, sonde_chunk_head *head)
+// Completes and writes the head, and then the sections of shapes and of times.
+static void put_rows(encoder *state, sonde_bytes *out, sonde_chunk_head *head)
 {
     size_t count = state->pending->count, stride = count * SONDE_MAX_VARINT;
     uint8_t *space = workspace(3 * stride);
     uint8_t *shapes = space, *starts = space + stride, *durations = space + 2 * stride;
-    const sonde_row *rows = state->rows;
     uint32_t *uses = state->shape_uses;
-    int64_t previous_ns = head->start_ns = rows[0].start_ns, end_ns = previous_ns;
-    for (size_t i = 0; i < count; i++) {
-        sonde_row row = rows[i];
+    int64_t previous_ns = head->start_ns = state->rows->start_ns, end_ns = previous_ns;
+    for (const sonde_row *next = state->rows, *end = next + count; next < end; next++) {
+        sonde_row row = *next;
         uses[row.shape]++;
         shapes = sonde_store_varint(shapes, row.shape);
         starts = sonde_store_varint(starts, row.start_ns - previous_ns);
@@ -98,9 +104,12 @@ static void put_times(encoder *state, sonde_chunk_head *head)
         end_ns = MAX(end_ns, row.start_ns - row.minus_duration_ns);
     }
     head->end_ns = end_ns;
+    sonde_put_bytes(out, head, sizeof *head);
     put_column(&state->raw, space, shapes);
+    end_section(state, out, SONDE_REPETITIVE);
     put_column(&state->raw, space + stride, starts);
     put_column(&state->raw, space + 2 * stride, durations);
+    end_section(state, out, SONDE_NOISY);
 }
 
 static void plan_columns(encoder *state)
@@ -133,12 +142,17 @@ static void plan_columns(encoder *state)
     }
 }
 
+static inline void put_integer(column *out, uint64_t value)
+{
+    uint64_t change = sonde_zigzag(value - out->previous);
+    out->previous = value;
+    out->at = sonde_store_varint(out->at, change);
+}
+
 static inline void put_value(column *out, uint64_t value, uint64_t next_text[])
 {
     if (G_LIKELY(out->field.type < SONDE_VALUE_REAL)) {
-        uint64_t change = sonde_zigzag(value - out->previous);
-        out->previous = value;
-        out->at = sonde_store_varint(out->at, change);
+        put_integer(out, value);
     } else if (out->field.type == SONDE_VALUE_REAL) {
         // Round numbers end in zero bytes, which this moves to where a varint drops them.
         out->at = sonde_store_varint(out->at, GUINT64_SWAP_LE_BE(value));
@@ -151,16 +165,28 @@ static inline void put_value(column *out, uint64_t value, uint64_t next_text[])
 
 static void fill_columns(encoder *state)
 {
-    const sonde_shape *shapes = shapes_of(state->pending);
-    const uint64_t *values = (const uint64_t *)state->pending->values.data;
-    const column_list *lists = state->lists;
-    column *columns = state->columns;
+    // For each shape, its columns and then NULL.
+    const sonde_pending *pending = state->pending;
+    size_t list_count = pending->key_lists.count;
+    g_autofree column **lists =
+        g_new(column *, state->list_columns.size / sizeof(uint32_t) + list_count);
+    g_autofree column ***of_list = g_new(column **, list_count + pending->shapes.count);
+    column ***of_shape = of_list + list_count, **next = lists;
+    for (size_t i = 0; i < list_count; i++) {
+        of_list[i] = next;
+        for (uint32_t j = 0; j < state->lists[i].count; j++)
+            *next++ = &state->columns[state->lists[i].columns[j]];
+        *next++ = NULL;
+    }
+    for (uint32_t i = 0; i < pending->shapes.count; i++)
+        of_shape[i] = of_list[shapes_of(pending)[i].key_list];
+
+    const uint64_t *values = (const uint64_t *)pending->values.data;
     uint64_t next_text[SONDE_GROUP_COUNT] = {0};
-    for (const sonde_row *row = state->rows, *end = row + state->pending->count; row < end; row++) {
-        column_list list = lists[shapes[row->shape].key_list];
-        uint32_t first = row->first_value;
-        for (uint32_t j = 0; j < list.count; j++)
-            put_value(&columns[list.columns[j]], values[first + j], next_text);
+    for (const sonde_row *row = state->rows, *end = row + pending->count; row < end; row++) {
+        const uint64_t *value = values + row->first_value;
+        for (column **out = of_shape[row->shape]; *out; out++)
+            put_value(*out, *value++, next_text);
     }
 }
 
@@ -191,12 +217,6 @@ static void put_group(encoder *state, int group)
     }
 }
 
-static void end_section(encoder *state, sonde_bytes *out)
-{
-    sonde_put_section(out, state->raw.data, state->raw.size);
-    state->raw.size = 0;
-}
-
 static double counter_value(const encoder *state, const sonde_row *row, const sonde_shape *shape)
 {
     column_list list = state->lists[shape->key_list];
@@ -221,17 +241,22 @@ static void put_summary(const encoder *state, sonde_bytes *out, const sonde_node
     }
     sonde_merger merger;
     sonde_merger_init(&merger, node->shift);
-    for (const sonde_row *row = state->rows; row < state->rows + pending->count; row++) {
+    bool is_plain = !(node->head.types & (SONDE_BIT(SONDE_COUNTER) | SONDE_BIT(SONDE_FLOW)));
+    for (const sonde_row *row = state->rows, *end = row + pending->count; row < end; row++) {
+        sonde_streak streak = sonde_streak_begin(&merger);
+        while (is_plain && row < end - 1 &&
+               sonde_streak_take(&streak, row->start_ns, -row->minus_duration_ns))
+            row++;
+        sonde_streak_end(streak, &merger);
+
         const sonde_shape *shape = &shapes_of(pending)[row->shape];
-        bool is_counter = shape->type == SONDE_COUNTER;
-        if (shape->type == SONDE_FLOW ||
-            (!is_counter && sonde_merger_absorb(&merger, row->start_ns, -row->minus_duration_ns)))
+        if (shape->type == SONDE_FLOW)
             continue;
         sonde_event event = {
             row->start_ns,         -row->minus_duration_ns, {names->pdata[shape->name]},
             .flags = shape->flags, .type = shape->type,     .kind = shape->kind};
-        sonde_block block =
-            sonde_block_of(&event, is_counter ? counter_value(state, row, shape) : 0);
+        double value = shape->type == SONDE_COUNTER ? counter_value(state, row, shape) : 0;
+        sonde_block block = sonde_block_of(&event, value);
         sonde_merger_add(&merger, &block);
     }
     sonde_put_summary(out, merger.blocks, &node->head);
@@ -250,15 +275,13 @@ uint32_t sonde_pending_encode(sonde_pending *pending, sonde_bytes *out, sonde_no
 
     size_t begun = sonde_record_begin(out);
     put_shapes(&state, &node->head);
-    put_times(&state, &node->head);
-    sonde_put_bytes(out, &node->head, sizeof node->head);
-    end_section(&state, out);
+    put_rows(&state, out, &node->head);
     plan_columns(&state);
     fill_columns(&state);
     put_layout(&state);
     for (int group = 0; group < SONDE_GROUP_COUNT; group++) {
         put_group(&state, group);
-        end_section(&state, out);
+        end_section(&state, out, SONDE_REPETITIVE);
     }
     sonde_record_end(out, begun, SONDE_RECORD_EVENTS);
 

@@ -1,6 +1,7 @@
 #include "core/report/format.h"
 
 #include <xxhash.h>
+#define ZSTD_STATIC_LINKING_ONLY // For one parameter, which a library without it just refuses.
 #include <zstd.h>
 
 #include "core/base/files.h"
@@ -12,9 +13,13 @@
 #define TRUSTS_ANY_CHECKSUM false
 #endif
 
-// The recorder compresses on the thread that drains the rings, so speed comes first.
+// The recorder compresses on the thread that drains the rings, so speed comes first. A negative
+// level is the stride of the search for repeats.
+static const int levels[] = {[SONDE_REPETITIVE] = 1, [SONDE_NOISY] = -256};
+
+// ZSTD_ps_enable, which older releases name differently.
 enum {
-    COMPRESSION_LEVEL = 1
+    ALWAYS_CODE_LITERALS = 1
 };
 
 typedef struct {
@@ -72,15 +77,17 @@ bool sonde_record_read(int fd, uint64_t offset, sonde_record_type *type, sonde_b
            (TRUSTS_ANY_CHECKSUM || head.checksum == XXH3_64bits(payload->data, head.size));
 }
 
-void sonde_put_section(sonde_bytes *out, const void *raw, size_t size)
+void sonde_put_section(sonde_bytes *out, const void *raw, size_t size, sonde_texture texture)
 {
     if (!g_private_get(&thread_packer))
         g_private_set(&thread_packer, ZSTD_createCCtx());
+    ZSTD_CCtx *packer = g_private_get(&thread_packer);
+    ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, levels[texture]);
+    // Negative levels would otherwise skip entropy coding too.
+    ZSTD_CCtx_setParameter(packer, ZSTD_c_literalCompressionMode, ALWAYS_CODE_LITERALS);
     size_t bound = ZSTD_compressBound(size);
     uint8_t *room = sonde_bytes_room(out, sizeof(section_head) + bound);
-    size_t packed_size =
-        ZSTD_compressCCtx(g_private_get(&thread_packer), room + sizeof(section_head), bound, raw,
-                          size, COMPRESSION_LEVEL);
+    size_t packed_size = ZSTD_compress2(packer, room + sizeof(section_head), bound, raw, size);
     if (ZSTD_isError(packed_size))
         g_error("cannot compress: %s", ZSTD_getErrorName(packed_size));
     memcpy(room, &(section_head){packed_size, size}, sizeof(section_head));

@@ -88,6 +88,13 @@ bool sonde_record_head_is_sound(const sonde_record_head *head);
 // False if the record is cut, damaged or unreadable.
 bool sonde_record_read(int fd, uint64_t offset, sonde_record_type *type, sonde_bytes *payload);
 
+// What the bytes of a section are like. Looking for repeats in noise, such as measured times,
+// takes several times as long and gains nothing over entropy coding alone.
+typedef enum {
+    SONDE_REPETITIVE,
+    SONDE_NOISY
+} sonde_texture;
+
 // A section is two sizes and a zstd frame.
-void sonde_put_section(sonde_bytes *out, const void *raw, size_t size);
+void sonde_put_section(sonde_bytes *out, const void *raw, size_t size, sonde_texture texture);
 bool sonde_get_section(sonde_scanner *in, sonde_bytes *raw);

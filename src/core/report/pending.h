@@ -28,7 +28,10 @@ typedef struct {
     uint32_t count;
     sonde_bytes rows;
     sonde_bytes values; // A uint64_t per argument: the bits of a number, or the number of a text.
-    sonde_bytes hinted; // A uint16_t per shape hint: the shape's number plus one.
+    // A uint16_t per shape hint: the shape's number plus one, or 0. Shapes with text or null
+    // arguments are not entered, so that the values of a hinted event are plain copies.
+    sonde_bytes hinted;
+    uint32_t quick_count; // Up to this count there is room for rows, and no limit is reached.
     sonde_dictionary names, shapes, key_lists, texts[SONDE_GROUP_COUNT];
     size_t footprint; // As last counted against the budget.
 } sonde_pending;

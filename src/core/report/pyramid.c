@@ -26,20 +26,24 @@ void sonde_chunk_summarise(const sonde_chunk *chunk, sonde_range range, int shif
     g_autofree sonde_arg *args = g_new(sonde_arg, chunk->most_args);
     sonde_merger merger;
     sonde_merger_init(&merger, shift);
+    sonde_streak streak = sonde_streak_begin(&merger);
     for (uint32_t row = 0; row < chunk->count && chunk->start_ns[row] < range.end_ns; row++) {
         int64_t start_ns = chunk->start_ns[row], duration_ns = chunk->duration_ns[row];
         if (!sonde_overlaps(range, start_ns, start_ns + duration_ns))
             continue;
         sonde_type type = chunk->shapes[chunk->shape[row]].type;
         if (type == SONDE_FLOW ||
-            (type != SONDE_COUNTER && sonde_merger_absorb(&merger, start_ns, duration_ns)))
+            (type != SONDE_COUNTER && sonde_streak_take(&streak, start_ns, duration_ns)))
             continue;
         sonde_event event;
         sonde_chunk_event(chunk, row, &event, args);
         double value = type == SONDE_COUNTER ? sonde_event_real(&event, SONDE_ARG_VALUE, 0) : 0;
         sonde_block block = sonde_block_of(&event, value);
+        sonde_streak_end(streak, &merger);
         sonde_merger_add(&merger, &block);
+        streak = sonde_streak_begin(&merger);
     }
+    sonde_streak_end(streak, &merger);
     g_array_append_vals(blocks, merger.blocks->data, merger.blocks->len);
     g_array_unref(merger.blocks);
 }

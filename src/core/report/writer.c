@@ -52,7 +52,7 @@ static void write_section_record(sonde_writer *writer, sonde_record_type type, c
     }
     g_auto(sonde_bytes) record = {0};
     size_t begun = sonde_record_begin(&record);
-    sonde_put_section(&record, raw, size);
+    sonde_put_section(&record, raw, size, SONDE_REPETITIVE);
     sonde_record_end(&record, begun, type);
     write_bytes(writer, record.data, record.size);
 }

@@ -1,0 +1,291 @@
+#include "collect/inject/opencl/pending.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    LAUNCHES_PER_COLLECTION = 8,
+    // How many unfinished commands to look past on an out-of-order queue. It exceeds the launches
+    // per collection, so that the search goes round faster than the list grows.
+    MAX_SKIPPED = 2 * LAUNCHES_PER_COLLECTION,
+    // Collecting this many at once delays the program enough to show.
+    NOTICEABLE_COMMANDS = 64,
+};
+
+// The fields of every command, then those of a kernel or those of a copy or a fill.
+enum {
+    CORRELATION,
+    WAIT_CORRELATION,
+    WAIT_STREAM,
+    COMMON_FIELDS
+};
+enum {
+    GRID = COMMON_FIELDS,
+    BLOCK = GRID + SONDE_CL_DIMENSIONS,
+    KERNEL_FIELDS = BLOCK + SONDE_CL_DIMENSIONS
+};
+enum {
+    BYTES = COMMON_FIELDS,
+    TARGET,
+    FILL_FIELDS,
+    SOURCE = FILL_FIELDS,
+    DIRECTION,
+    COPY_FIELDS
+};
+
+static sonde_guest_shape_id shapes[SONDE_CL_WORK_KINDS], overhead_shape;
+static sonde_cl_backlog *busy_backlogs;
+
+static sonde_guest_shape_id define(const char *name, uint8_t kind, const sonde_guest_field *fields,
+                                   uint8_t field_count)
+{
+    return sonde_cl_guest->define_shape(&(sonde_guest_shape){.collector = "opencl",
+                                                             .name = name,
+                                                             .type = SONDE_WIRE_SPAN,
+                                                             .kind = kind,
+                                                             .api = SONDE_WIRE_API_OPENCL,
+                                                             .field_count = field_count,
+                                                             .fields = fields});
+}
+
+void sonde_cl_define_commands(void)
+{
+#define COMMON \
+    SONDE_CL_FIELD(CORRELATION), SONDE_CL_FIELD(WAIT_CORRELATION), SONDE_CL_FIELD(WAIT_STREAM)
+    static const sonde_guest_field kernel[KERNEL_FIELDS] = {
+        COMMON,
+        SONDE_CL_FIELD(GRID_X),
+        SONDE_CL_FIELD(GRID_Y),
+        SONDE_CL_FIELD(GRID_Z),
+        SONDE_CL_FIELD(BLOCK_X),
+        SONDE_CL_FIELD(BLOCK_Y),
+        SONDE_CL_FIELD(BLOCK_Z),
+    };
+    static const sonde_guest_field copy[COPY_FIELDS] = {
+        COMMON,
+        SONDE_CL_FIELD(BYTES),
+        SONDE_CL_FIELD(TARGET_MEMORY),
+        SONDE_CL_FIELD(SOURCE_MEMORY),
+        SONDE_CL_FIELD(DIRECTION),
+    };
+    shapes[SONDE_CL_KERNEL] = define("kernel", SONDE_WIRE_KIND_KERNEL, kernel, KERNEL_FIELDS);
+    shapes[SONDE_CL_COPY] = define("copy", SONDE_WIRE_KIND_COPY, copy, COPY_FIELDS);
+    shapes[SONDE_CL_FILL] = define("fill", SONDE_WIRE_KIND_MEMSET, copy, FILL_FIELDS);
+    shapes[SONDE_CL_SYNC] = define("sync", SONDE_WIRE_KIND_SYNC, copy, COMMON_FIELDS);
+    overhead_shape = define("Collect OpenCL commands", SONDE_WIRE_KIND_OVERHEAD, NULL, 0);
+}
+
+static void emit(const sonde_cl_command *command, cl_ulong start, cl_ulong end)
+{
+    const sonde_cl_work *work = &command->work;
+    sonde_guest_value values[KERNEL_FIELDS] = {
+        [CORRELATION] = {command->correlation},
+        [WAIT_CORRELATION] = {command->awaited.correlation},
+        [WAIT_STREAM] = {command->awaited.stream},
+    };
+    unsigned optional = COMMON_FIELDS;
+    if (work->kind == SONDE_CL_KERNEL) {
+        for (int i = 0; i < SONDE_CL_DIMENSIONS; i++) {
+            size_t group = work->local[i] ? work->local[i] : 1;
+            values[GRID + i].integer = (int64_t)((work->global[i] + group - 1) / group);
+            values[BLOCK + i].integer = (int64_t)work->local[i];
+        }
+        optional = KERNEL_FIELDS;
+    } else if (work->kind != SONDE_CL_SYNC) {
+        values[BYTES].integer = (int64_t)work->bytes;
+        values[TARGET].integer = work->target;
+        values[SOURCE].integer = work->source;
+        values[DIRECTION].integer = work->direction;
+        optional = BYTES + 1;
+    }
+    sonde_cl_guest->emit(&(sonde_guest_event){.shape = shapes[work->kind],
+                                              .track = command->track,
+                                              .start = start,
+                                              .end = end,
+                                              .name = command->name,
+                                              .values = values,
+                                              .absent = sonde_cl_zero_values(values, optional)});
+}
+
+// 0 if the driver does not say.
+static cl_ulong device_time(cl_event event, cl_profiling_info which)
+{
+    cl_ulong time = 0;
+    cl_int status =
+        sonde_cl_next(event)->clGetEventProfilingInfo(event, which, sizeof time, &time, NULL);
+    return status == CL_SUCCESS ? time : 0;
+}
+
+static void report_finished(const sonde_cl_command *command)
+{
+    cl_ulong queued = device_time(command->event, CL_PROFILING_COMMAND_QUEUED);
+    cl_ulong start = device_time(command->event, CL_PROFILING_COMMAND_START);
+    cl_ulong end = device_time(command->event, CL_PROFILING_COMMAND_END);
+    if (!start || end < start || !command->track) {
+        // Some drivers do not time markers, and no work is missing without them.
+        if (command->work.kind != SONDE_CL_SYNC)
+            sonde_cl_guest->problem(SONDE_WIRE_PROBLEM_LOST, "opencl_untimed", 1,
+                                    "the OpenCL driver gave no times for some commands, or there "
+                                    "were too many queues");
+        return;
+    }
+    // The driver reads its clock for QUEUED during the launch call.
+    if (queued && queued <= start)
+        sonde_cl_guest->observe_clock(command->track, command->call_start, queued,
+                                      command->call_end);
+    else
+        sonde_cl_guest->observe_clock(command->track, command->call_start, start,
+                                      sonde_cl_guest->now());
+    emit(command, start, end);
+}
+
+// False if the command is still to finish.
+static bool report(const sonde_cl_command *command)
+{
+    cl_int state = CL_INVALID_EVENT;
+    sonde_cl_next(command->event)
+        ->clGetEventInfo(command->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state, &state,
+                         NULL);
+    if (state > CL_COMPLETE)
+        return false;
+    if (state == CL_COMPLETE)
+        report_finished(command);
+    else
+        sonde_cl_guest->problem(SONDE_WIRE_PROBLEM_WARNING, "opencl_command_failed", 1,
+                                "OpenCL commands failed after their launch, and are not shown");
+    sonde_cl_guest->add_pending(-1);
+    return true;
+}
+
+static sonde_cl_command_list join(sonde_cl_command_list front, sonde_cl_command_list back)
+{
+    if (!front.first || !back.first)
+        return front.first ? front : back;
+    front.last->next = back.first;
+    return (sonde_cl_command_list){front.first, back.last};
+}
+
+static sonde_cl_command_list alone(sonde_cl_command *command)
+{
+    command->next = NULL;
+    return (sonde_cl_command_list){command, command};
+}
+
+// With the lock held.
+static void mark_busy(sonde_cl_backlog *backlog)
+{
+    if (!backlog->is_busy) {
+        backlog->is_busy = true;
+        backlog->next_busy = busy_backlogs;
+        busy_backlogs = backlog;
+    }
+}
+
+// The list is taken away while the driver is asked, so that launches on other threads go on.
+// Returns how many commands had finished.
+static size_t collect(sonde_cl_backlog *backlog, bool exiting)
+{
+    sonde_cl_lock();
+    sonde_cl_command_list rest = backlog->commands, skipped = {0};
+    backlog->commands = (sonde_cl_command_list){0};
+    sonde_cl_unlock();
+
+    size_t finished = 0, skipped_count = 0;
+    while (rest.first && (exiting || skipped_count < MAX_SKIPPED)) {
+        sonde_cl_command *command = rest.first;
+        bool done = report(command);
+        if (!done && !command->out_of_order)
+            break;
+        rest.first = command->next;
+        if (!done) {
+            skipped = join(skipped, alone(command));
+            skipped_count++;
+            continue;
+        }
+        // At exit, what a release would destroy may be gone already.
+        if (!exiting)
+            sonde_cl_next(command->event)->clReleaseEvent(command->event);
+        free(command);
+        finished++;
+    }
+
+    if (rest.first || skipped.first) {
+        sonde_cl_lock();
+        backlog->commands = join(join(rest, skipped), backlog->commands);
+        mark_busy(backlog);
+        sonde_cl_unlock();
+    }
+    return finished;
+}
+
+// The backlogs stay marked as busy, which keeps their links as they are, until each is visited.
+static size_t collect_busy(bool exiting)
+{
+    size_t finished = 0;
+    sonde_cl_lock();
+    sonde_cl_backlog *backlog = busy_backlogs;
+    busy_backlogs = NULL;
+    while (backlog) {
+        sonde_cl_backlog *next = backlog->next_busy;
+        backlog->is_busy = false;
+        sonde_cl_unlock();
+        finished += collect(backlog, exiting);
+        if (!(backlog = next))
+            return finished;
+        sonde_cl_lock();
+    }
+    sonde_cl_unlock();
+    return finished;
+}
+
+// `backlog` is NULL for all.
+static void collect_and_account(sonde_cl_backlog *backlog)
+{
+    sonde_ticks start = sonde_cl_guest->now();
+    sonde_cl_guest->suspend();
+    size_t finished = backlog ? collect(backlog, false) : collect_busy(false);
+    sonde_cl_guest->resume();
+    if (finished >= NOTICEABLE_COMMANDS)
+        sonde_cl_guest->emit(&(sonde_guest_event){
+            .shape = overhead_shape, .start = start, .end = sonde_cl_guest->now()});
+}
+
+void sonde_cl_collect_all(void)
+{
+    collect_and_account(NULL);
+}
+
+static void collect_at_exit(void)
+{
+    sonde_cl_guest->suspend();
+    collect_busy(true);
+    sonde_cl_guest->resume();
+}
+
+// This comes after the driver's start, so at exit it comes before the driver's end.
+static void arrange_last_collection(void)
+{
+    atexit(collect_at_exit);
+}
+
+void sonde_cl_add_pending(sonde_cl_backlog *backlog, sonde_cl_command *command)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    sonde_cl_guest->add_pending(1);
+    sonde_cl_lock();
+    pthread_once(&once, arrange_last_collection);
+    backlog->commands = join(backlog->commands, alone(command));
+    mark_busy(backlog);
+    bool due = ++backlog->added % LAUNCHES_PER_COLLECTION == 0;
+    sonde_cl_unlock();
+    if (due)
+        collect_and_account(backlog);
+}
+
+void sonde_cl_forget_pending(void)
+{
+    for (; busy_backlogs; busy_backlogs = busy_backlogs->next_busy) {
+        busy_backlogs->commands = (sonde_cl_command_list){0};
+        busy_backlogs->is_busy = false;
+    }
+}

@@ -1,0 +1,186 @@
+#include "collect/inject/nvtx/ranges.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    FIRST_CAPACITY = 16,
+    // Past this a program is pushing without popping. Its further pushes are only counted.
+    MAX_DEPTH = 1 << 16
+};
+
+typedef struct {
+    const void *domain;
+    uint64_t range;
+    int level;
+} pushed_range;
+
+typedef struct {
+    pushed_range *ranges;
+    size_t count, capacity;
+    uint64_t unrecorded; // Pushes above the top that had no room.
+} range_stack;
+
+static const sonde_guest *guest;
+static sonde_guest_shape_id mark_shape, pushed_shape, started_shape, step_shape;
+static pthread_key_t stack_owner;
+static _Thread_local range_stack stack;
+
+static void free_stack(void *unused)
+{
+    free(stack.ranges);
+    stack = (range_stack){0};
+}
+
+static void define_shapes(void)
+{
+    static const sonde_guest_field step = {NULL, SONDE_WIRE_ARG_STEP, SONDE_WIRE_VALUE_INT};
+    static const sonde_guest_field fields[SONDE_MARKER_FIELD_COUNT] = {
+        [SONDE_MARKER_DOMAIN] = {NULL, SONDE_WIRE_ARG_DOMAIN, SONDE_WIRE_VALUE_TEXT},
+        [SONDE_MARKER_CATEGORY] = {"category", .type = SONDE_WIRE_VALUE_TEXT},
+        [SONDE_MARKER_COLOR] = {"color", .type = SONDE_WIRE_VALUE_ADDRESS},
+        [SONDE_MARKER_SIGNED] = {"payload", .type = SONDE_WIRE_VALUE_INT},
+        [SONDE_MARKER_UNSIGNED] = {"payload", .type = SONDE_WIRE_VALUE_UINT},
+        [SONDE_MARKER_REAL] = {"payload", .type = SONDE_WIRE_VALUE_REAL},
+    };
+    const sonde_guest_shape pushed = {.collector = "nvtx",
+                                      .name = "",
+                                      .type = SONDE_WIRE_SPAN,
+                                      .kind = SONDE_WIRE_KIND_RANGE,
+                                      .field_count = SONDE_MARKER_FIELD_COUNT,
+                                      .fields = fields};
+    sonde_guest_shape mark = pushed, started = pushed, stepped = pushed;
+    mark.type = SONDE_WIRE_INSTANT;
+    started.flags = SONDE_WIRE_FLAG_ASYNC;
+    stepped.name = "step";
+    stepped.action = SONDE_WIRE_ACTION_STEP;
+    stepped.field_count = 1;
+    stepped.fields = &step;
+    pushed_shape = guest->define_shape(&pushed);
+    mark_shape = guest->define_shape(&mark);
+    started_shape = guest->define_shape(&started);
+    step_shape = guest->define_shape(&stepped);
+}
+
+// The library is loaded by the first marker, long after the guest core.
+__attribute__((constructor)) static void start_up(void)
+{
+    const sonde_guest *found = sonde_guest_find("nvtx");
+    if (found && pthread_key_create(&stack_owner, free_stack) == 0) {
+        guest = found;
+        define_shapes();
+    }
+}
+
+bool sonde_markers_are_recorded(void)
+{
+    return guest;
+}
+
+static sonde_guest_event event_of(const sonde_marker *marker, sonde_guest_shape_id shape)
+{
+    return (sonde_guest_event){
+        .shape = shape,
+        .name = marker->name,
+        .values = marker->values,
+        .absent = ~marker->present & ((1U << SONDE_MARKER_FIELD_COUNT) - 1),
+    };
+}
+
+void sonde_marker_mark(const sonde_marker *marker)
+{
+    if (!guest)
+        return;
+    sonde_guest_event event = event_of(marker, mark_shape);
+    event.start = guest->now();
+    guest->emit(&event);
+}
+
+uint64_t sonde_marker_start(const sonde_marker *marker)
+{
+    sonde_guest_event event = event_of(marker, started_shape);
+    return guest ? guest->begin_range(&event) : 0;
+}
+
+void sonde_marker_end(uint64_t range)
+{
+    if (guest && range)
+        guest->end_range(range);
+}
+
+// NULL if the domain has no open range.
+static pushed_range *innermost(const void *domain)
+{
+    for (size_t i = stack.count; i > 0; i--) {
+        if (stack.ranges[i - 1].domain == domain)
+            return &stack.ranges[i - 1];
+    }
+    return NULL;
+}
+
+static bool grow_stack(void)
+{
+    size_t capacity = stack.capacity ? 2 * stack.capacity : FIRST_CAPACITY;
+    pushed_range *ranges =
+        capacity <= MAX_DEPTH ? realloc(stack.ranges, capacity * sizeof *ranges) : NULL;
+    if (!ranges)
+        return false;
+    stack.ranges = ranges;
+    stack.capacity = capacity;
+    pthread_setspecific(stack_owner, &stack);
+    return true;
+}
+
+static int push(const void *domain, const sonde_guest_event *event)
+{
+    if (!guest)
+        return -1;
+    if (stack.unrecorded || (stack.count == stack.capacity && !grow_stack())) {
+        stack.unrecorded++;
+        guest->problem(SONDE_WIRE_PROBLEM_LOST, "ranges_too_deep", 1,
+                       "a thread had more than 65,536 ranges open; look for a push without a pop");
+        return -1;
+    }
+    const pushed_range *outer = innermost(domain);
+    int level = outer ? outer->level + 1 : 0;
+    stack.ranges[stack.count++] = (pushed_range){domain, guest->begin_range(event), level};
+    return level;
+}
+
+int sonde_marker_push(const void *domain, const sonde_marker *marker)
+{
+    sonde_guest_event event = event_of(marker, pushed_shape);
+    return push(domain, &event);
+}
+
+int sonde_marker_push_step(const void *domain, int64_t number)
+{
+    const sonde_guest_value value = {number};
+    return push(domain, &(sonde_guest_event){.shape = step_shape, .values = &value});
+}
+
+int sonde_marker_pop(const void *domain)
+{
+    if (stack.unrecorded) {
+        stack.unrecorded--;
+        return -1;
+    }
+    pushed_range *closed = innermost(domain);
+    if (!closed) {
+        if (guest)
+            guest->problem(SONDE_WIRE_PROBLEM_WARNING, "unmatched_pop", 1,
+                           "the program popped a range that its thread had not pushed");
+        return -1;
+    }
+    guest->end_range(closed->range);
+    int level = closed->level;
+    for (const pushed_range *top = &stack.ranges[--stack.count]; closed < top; closed++)
+        closed[0] = closed[1];
+    return level;
+}
+
+void sonde_marker_name_thread(int32_t tid, const char *name)
+{
+    if (guest && name)
+        guest->name_thread(tid, name);
+}

@@ -4,7 +4,8 @@
 
 #include "core/base/time.h"
 
-// `patterns` are separated by spaces. Each may start or end with "*". The first match wins.
+// `patterns` are separated by spaces. Each may start or end with "*". The first match
+// wins, and the last rule, which has no patterns, takes the rest.
 typedef struct {
     const char *patterns;
     sonde_action action;
@@ -155,6 +156,15 @@ static const name_rule os_rules[] = {
     {0},
 };
 
+static const name_rule mpi_rules[] = {
+    {"Init* Finalize Comm_* Group_* Type_* Win_create* Win_allocate* Win_free *_init",
+     SONDE_ACTION_SETUP},
+    {"File_*", SONDE_ACTION_IO},
+    {"Wait* Barrier Probe Mprobe Win_fence Win_wait", SONDE_ACTION_COMMUNICATE,
+     SONDE_FLAG_COMMUNICATION | SONDE_FLAG_WAIT},
+    {NULL, SONDE_ACTION_COMMUNICATE, SONDE_FLAG_COMMUNICATION},
+};
+
 static const name_rule host_span_rules[] = {
     {"enumerate(DataLoader)* enumerate(DataPipe)* IteratorGetNext*", SONDE_ACTION_LOAD_DATA},
     {"c10d::* nccl:* gloo:* hccl:* mccl:* xccl:* rccl:* mpi:* ucc:* record_param_comms Hccl* "
@@ -246,6 +256,13 @@ sonde_traits sonde_classify_api_call(sonde_text name)
 sonde_traits sonde_classify_os_call(sonde_text name)
 {
     return apply(os_rules, without_prefix(name, "__"));
+}
+
+sonde_traits sonde_classify_mpi_call(sonde_text name)
+{
+    sonde_traits traits = apply(mpi_rules, without_prefix(name, "MPI_"));
+    traits.api = SONDE_API_MPI;
+    return traits;
 }
 
 sonde_traits sonde_classify_host_span(sonde_text name, int64_t *step)

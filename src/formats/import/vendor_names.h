@@ -14,6 +14,8 @@ typedef struct {
 sonde_traits sonde_classify_api_call(sonde_text name);
 // A libc or pthread call.
 sonde_traits sonde_classify_os_call(sonde_text name);
+// MPI_Allreduce and the like.
+sonde_traits sonde_classify_mpi_call(sonde_text name);
 // An operator, range or Python call: data loading, c10d::allreduce_, ProfilerStep#3. For a step it
 // sets `*step`.
 sonde_traits sonde_classify_host_span(sonde_text name, int64_t *step);

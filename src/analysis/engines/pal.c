@@ -3,6 +3,7 @@
 #include "analysis/rules/devices.h"
 #include "analysis/rules/listing.h"
 #include "core/base/error.h"
+#include "core/base/intervals.h"
 
 enum {
     MTE,
@@ -55,7 +56,8 @@ typedef struct {
 
 typedef struct {
     sonde_track_id core;
-    int64_t now_ns, busy_until[ENGINE_COUNT];
+    sonde_sweep engines; // A layer each.
+    int64_t now_ns;
     GArray *kernels; // Of running_kernel, by start.
     GHashTable *uses;
 } core_sweep;
@@ -101,20 +103,16 @@ static core_use *use_of(core_sweep *sweep, running_kernel *kernel)
 
 static void advance(core_sweep *sweep, int64_t time_ns)
 {
-    while (sweep->now_ns < time_ns) {
-        running_kernel *kernel = current_kernel(sweep);
-        int64_t until = kernel ? MIN(time_ns, kernel->end_ns) : time_ns;
-        unsigned state = 0;
-        for (int engine = 0; engine < ENGINE_COUNT; engine++) {
-            if (sweep->busy_until[engine] > sweep->now_ns) {
-                state |= SONDE_BIT(engine);
-                until = MIN(until, sweep->busy_until[engine]);
-            }
+    for (sonde_piece piece; sonde_sweep_next(&sweep->engines, time_ns, &piece);) {
+        sweep->now_ns = piece.range.start_ns;
+        while (piece.layers && sweep->now_ns < piece.range.end_ns) {
+            running_kernel *kernel = current_kernel(sweep);
+            int64_t until = MIN(piece.range.end_ns, kernel ? kernel->end_ns : INT64_MAX);
+            use_of(sweep, kernel)->state_ns[piece.layers] += until - sweep->now_ns;
+            sweep->now_ns = until;
         }
-        if (state)
-            use_of(sweep, kernel)->state_ns[state] += until - sweep->now_ns;
-        sweep->now_ns = until;
     }
+    sweep->now_ns = time_ns;
 }
 
 // Its engines, and the kernels that may run on it: its own if it has any, else its device's.
@@ -143,23 +141,25 @@ static void sweep_core(sonde_listing *listing, const GArray *device_tracks, sond
     sonde_range range = listing->filter.range;
     g_autoptr(GArray) kernels = g_array_new(FALSE, FALSE, sizeof(running_kernel));
     g_autoptr(GHashTable) uses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    core_sweep sweep = {core, range.start_ns, {INT64_MIN, INT64_MIN, INT64_MIN}, kernels, uses};
+    core_sweep sweep = {.core = core, .kernels = kernels, .uses = uses};
     g_autoptr(GArray) tracks =
         tracks_of_core(report, device_tracks, sonde_report_track(report, core));
     g_autoptr(sonde_cursor) cursor = sonde_spans_on(
         report, tracks, (sonde_selection){.kinds = KINDS, .range = &range, .ordered = true});
     for (const sonde_event *event; (event = sonde_cursor_next(cursor));) {
-        advance(&sweep, event->start_ns);
-        int64_t end_ns = MIN(sonde_event_end(event), range.end_ns);
+        sonde_range span =
+            sonde_range_intersect((sonde_range){event->start_ns, sonde_event_end(event)}, range);
+        advance(&sweep, span.start_ns);
         int engine = engine_of(sonde_report_track(report, event->track));
         if (event->kind == SONDE_KIND_KERNEL) {
-            running_kernel kernel = {sweep.now_ns, end_ns, event->name_id};
+            current_kernel(&sweep); // Drops those that have ended.
+            running_kernel kernel = {span.start_ns, span.end_ns, event->name_id};
             g_array_append_val(kernels, kernel);
         } else if (engine < ENGINE_COUNT) {
-            sweep.busy_until[engine] = MAX(sweep.busy_until[engine], end_ns);
+            sonde_sweep_add(&sweep.engines, engine, span);
         }
     }
-    advance(&sweep, range.end_ns);
+    advance(&sweep, sonde_sweep_reach(&sweep.engines));
     GHashTableIter each;
     g_hash_table_iter_init(&each, uses);
     for (gpointer use; g_hash_table_iter_next(&each, NULL, &use);)

@@ -39,13 +39,28 @@ typedef struct {
     const sonde_rank_summary *slowest;
     int64_t matched, unmatched; // Collectives of the job, each counted once.
     int64_t matched_by_order;   // Those among the matched that have no sequence number.
-    int64_t window_ns;          // From the first start to the last end of any rank's events.
+    int64_t window_ns;          // The longest time that a rank's events cover.
 } sonde_job;
+
+// A matched collective. Its times are sums over its ranks.
+typedef struct {
+    int64_t start_ns; // The first arrival, on the lowest rank's clock.
+    int64_t waiting_ns, transfer_ns;
+    int64_t skew_ns;   // From the first arrival to the last.
+    int64_t number;    // Its sequence number, or its place among those of its name.
+    uint64_t event_id; // On the rank that came last.
+    int32_t last_rank, rank_count;
+} sonde_collective;
 
 // Costs nothing on a report with fewer than two ranks. NULL on failure. The result belongs to
 // `*shared` (see sonde_request; not NULL here), where later calls find it.
 const sonde_job *sonde_job_of(sonde_report *report, const sonde_filter *filter, GData **shared,
                               GError **error);
+
+// Goes through the job's collectives again, in no particular order.
+bool sonde_job_visit(const sonde_job *job,
+                     void (*visit)(const sonde_collective *collective, void *context),
+                     void *context, GError **error);
 
 // The tables `ranks` and `collectives`.
 extern const sonde_analysis sonde_ranks_rule, sonde_collectives_rule;

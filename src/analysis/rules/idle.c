@@ -4,6 +4,7 @@
 #include "analysis/rules/listing.h"
 #include "analysis/rules/rules.h"
 #include "core/base/error.h"
+#include "core/base/intervals.h"
 
 #define DEFAULT_GAP_NS (500 * SONDE_NS_PER_MS)
 #define MILLISECOND_SHIFT 6
@@ -50,7 +51,7 @@ static GArray *find_windows(sonde_report *report, const sonde_filter *filter)
     g_autoptr(GArray) devices = sonde_devices_with(report, filter, SONDE_DEVICE_WORK);
     for (guint i = 0; i < devices->len; i++) {
         const sonde_device_tracks *device = &g_array_index(devices, sonde_device_tracks, i);
-        device_window found = {.window = {INT64_MAX, INT64_MIN}};
+        device_window found = {.window = SONDE_NO_TIME};
         g_autoptr(sonde_cursor) cursor =
             sonde_spans_on(report, device->tracks, (sonde_selection){.kinds = SONDE_DEVICE_WORK});
         for (const sonde_event *work; (work = sonde_cursor_next(cursor));) {
@@ -79,11 +80,6 @@ static GArray *windows_of(const sonde_request *request)
                                  find_windows(request->report, &request->filter),
                                  (GDestroyNotify)g_array_unref);
     return g_array_ref(g_datalist_get_data(request->shared, key));
-}
-
-static sonde_range clip(sonde_range range, sonde_range bounds)
-{
-    return (sonde_range){MAX(range.start_ns, bounds.start_ns), MIN(range.end_ns, bounds.end_ns)};
 }
 
 // A host thread's track may hold collectives beside its overhead; those are not the device's.
@@ -152,7 +148,8 @@ static void find_low_use(sonde_listing *listing, const device_window *device, so
     g_autoptr(sonde_cursor) cursor = sonde_spans_on(
         report, device->tracks, (sonde_selection){.kinds = BUSY_KINDS, .range = &window});
     for (const sonde_event *event; (event = sonde_cursor_next(cursor));) {
-        sonde_range part = clip((sonde_range){event->start_ns, sonde_event_end(event)}, window);
+        sonde_range part =
+            sonde_range_intersect((sonde_range){event->start_ns, sonde_event_end(event)}, window);
         if (keeps_busy(report, event))
             spread(chunks, chunk_ns, part.start_ns - window.start_ns,
                    part.end_ns - window.start_ns);
@@ -243,7 +240,7 @@ static bool list_idle(const sonde_request *request, device_scan *scan, sonde_tab
         return sonde_skip_request(request, sink, "the report has no device work");
     for (guint i = 0; i < devices->len; i++) {
         const device_window *device = &g_array_index(devices, device_window, i);
-        sonde_range window = clip(device->window, listing.filter.range);
+        sonde_range window = sonde_range_intersect(device->window, listing.filter.range);
         if (window.start_ns < window.end_ns)
             scan(&listing, device, window, &limits);
     }

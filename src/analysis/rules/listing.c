@@ -1,6 +1,7 @@
 #include "analysis/rules/listing.h"
 
 #include "core/base/error.h"
+#include "core/base/intervals.h"
 
 #define DEFAULT_ROWS 50
 
@@ -75,8 +76,7 @@ bool sonde_listing_init(sonde_listing *listing, const sonde_request *request, si
         return sonde_fail(error, SONDE_ERROR_USAGE, "%s: start lies after end", request->name);
     if (listing->rows <= 0)
         listing->rows = INT64_MAX;
-    listing->filter.range.start_ns = MAX(request->filter.range.start_ns, scope->start_ns);
-    listing->filter.range.end_ns = MIN(request->filter.range.end_ns, scope->end_ns);
+    listing->filter.range = sonde_range_intersect(request->filter.range, *scope);
     listing->records =
         sonde_sorter_new(record_size, sizeof(sonde_listed) / sizeof(int64_t), SONDE_SORTER_BUDGET);
     return true;

@@ -280,7 +280,8 @@ bool sonde_is_communication_kernel(sonde_text name)
     size_t length = 0;
     while (length < name.length && name.data[length] != '(' && name.data[length] != '<')
         length++;
-    return matches_any((sonde_text){name.data, length},
-                       "nccl* rccl* mccl* hccl* Hccl* hcom_* xccl* oneccl* msccl* *ncclKernel* "
-                       "*ncclDevKernel* *mcclKernel* *cross_device_reduce* deep_ep::in*");
+    return matches_any(
+        (sonde_text){name.data, length},
+        "nccl* rccl* mccl* hccl* Hccl* hcom_* xccl* oneccl* msccl* *ncclKernel* "
+        "*ncclDevKernel* *mcclKernel* *cross_device_reduce* deep_ep::in* *AicpuKernel *AivKernel");
 }

@@ -142,6 +142,16 @@ bool sonde_database_has(sonde_database *database, const char *table, const char 
     return found;
 }
 
+bool sonde_database_has_spans(sonde_database *database, const char *table, const char *columns)
+{
+    if (database->error || !has_column(database, table, NULL))
+        return false;
+    return sonde_database_has(database, table, columns) ||
+           sonde_fail(&database->error, SONDE_ERROR_INPUT,
+                      "the table %s of %s lacks one of the columns '%s'; export the file again",
+                      table, database->source->label, columns);
+}
+
 static int note_search(void *searches, int count, char **values, char **columns)
 {
     const char *plan = values[count - 1];

@@ -32,7 +32,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_database, sonde_database_free)
 void sonde_database_fail(sonde_database *database);
 // True if the table exists and has all of `columns`, which are separated by spaces.
 bool sonde_database_has(sonde_database *database, const char *table, const char *columns);
-// The same, and makes look-ups by the first of the columns fast.
+// The same, but a table that exists without them is a failure, since events would go missing.
+bool sonde_database_has_spans(sonde_database *database, const char *table, const char *columns);
+// As sonde_database_has, and makes look-ups by the first of the columns fast.
 bool sonde_database_index(sonde_database *database, const char *table, const char *columns);
 
 // Names the table of (id, value) that other tables' text is kept in.

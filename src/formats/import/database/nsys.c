@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "core/base/error.h"
 #include "formats/import/vendor_names.h"
 
 // What cudaEventQuery and cudaStreamQuery return while work is pending. It is no failure.
@@ -385,12 +384,10 @@ void sonde_read_nsys(sonde_database *database)
         while (!g_pattern_match_simple(reader->pattern, name))
             reader++;
         bool is_work = SONDE_BIT(reader->kind) & (SONDE_DEVICE_WORK | SONDE_BIT(SONDE_KIND_API));
-        if (is_work && !sonde_database_has(database, name, "start end"))
-            sonde_fail(&database->error, SONDE_ERROR_INPUT,
-                       "the table %s of %s lacks its start or end column; export the file again",
-                       name, database->source->label);
-        else if (reader->fill && (sonde_database_has(database, name, "start") ||
-                                  sonde_database_has(database, name, "timestamp")))
+        bool has_times = is_work ? sonde_database_has_spans(database, name, "start end")
+                                 : sonde_database_has(database, name, "start") ||
+                                       sonde_database_has(database, name, "timestamp");
+        if (reader->fill && has_times)
             read_table(database, name, reader);
     }
     // Last, because ranges that were never closed end with the other events.

@@ -11,6 +11,7 @@ static const struct {
     void (*read)(sonde_database *database);
 } schemas[] = {
     {"nsys-sqlite", "StringIds", "id value", sonde_read_nsys},
+    {"ascend-db", "STRING_IDS", "id value", sonde_read_ascend_db},
 };
 
 static bool refuse_schema(const sonde_database *database, GError **error)

@@ -44,7 +44,7 @@ static bool is_bare_force(char **argument)
 {
     const char short_form[] = {'-', force_short_name, '\0'};
     bool value;
-    return force_target &&
+    return force_target && *argument &&
            (g_str_equal(*argument, "--force-overwrite") ||
             (force_short_name && g_str_equal(*argument, short_form))) &&
            !(argument[1] && parse_switch(argument[1], &value));

@@ -58,18 +58,17 @@ bool sonde_parse_time(const char *text, int bare_shift, int64_t *ns, GError **er
         int shift;
     } units[] = {{"ns", 0}, {"us", 3}, {"µs", 3}, {"ms", 6}, {"s", 9}};
 
-    sonde_text number = sonde_text_of(text);
+    size_t length = strlen(text);
     int shift = bare_shift;
     for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
         if (g_str_has_suffix(text, units[i].suffix)) {
-            number.length -= strlen(units[i].suffix);
+            length -= strlen(units[i].suffix);
             shift = units[i].shift;
             break;
         }
     }
-    while (number.length > 0 && number.data[number.length - 1] == ' ')
-        number.length--;
-    return sonde_parse_scaled(number, shift, ns) ||
+    g_autofree char *digits = g_strndup(text, length);
+    return sonde_parse_scaled(sonde_text_of(g_strchomp(digits)), shift, ns) ||
            sonde_fail(error, SONDE_ERROR_USAGE,
                       "'%s' is not a time; give a number and ns, us, ms or s, such as 1.5ms", text);
 }

@@ -118,7 +118,7 @@ static void plan_columns(encoder *state)
     const sonde_dictionary *key_lists = &pending->key_lists;
     uint32_t *numbers = sonde_bytes_extend(
         &state->list_columns, key_lists->content.size / sizeof(sonde_field) * sizeof *numbers);
-    state->lists = g_new(column_list, key_lists->count);
+    state->lists = g_new0(column_list, key_lists->count);
     for (uint32_t i = 0; i < key_lists->count; i++) {
         sonde_text list = sonde_dictionary_get(key_lists, i);
         state->lists[i] = (column_list){numbers, list.length / sizeof(sonde_field)};

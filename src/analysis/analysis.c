@@ -24,6 +24,12 @@ bool sonde_filter_has_track(const sonde_filter *filter, const sonde_report *repo
 sonde_cursor *sonde_filter_cursor(const sonde_filter *filter, sonde_report *report,
                                   sonde_selection selection)
 {
+    return sonde_side_cursor(filter, report, SONDE_ANYWHERE, selection);
+}
+
+sonde_cursor *sonde_side_cursor(const sonde_filter *filter, sonde_report *report, sonde_side side,
+                                sonde_selection selection)
+{
     sonde_range range = filter->range;
     if (selection.range) {
         range.start_ns = MAX(range.start_ns, selection.range->start_ns);
@@ -31,7 +37,7 @@ sonde_cursor *sonde_filter_cursor(const sonde_filter *filter, sonde_report *repo
     }
     selection.range = range.start_ns == INT64_MIN && range.end_ns == INT64_MAX ? NULL : &range;
     bool is_empty = range.start_ns >= range.end_ns;
-    if (!filter->devices && !filter->ranks && !is_empty)
+    if (!filter->devices && !filter->ranks && side == SONDE_ANYWHERE && !is_empty)
         return sonde_cursor_new(report, &selection);
 
     size_t offered = selection.tracks ? selection.track_count : sonde_report_track_count(report);
@@ -40,7 +46,9 @@ sonde_cursor *sonde_filter_cursor(const sonde_filter *filter, sonde_report *repo
     selection.track_count = 0;
     for (size_t i = 0; i < offered && !is_empty; i++) {
         sonde_track_id id = selection.tracks ? selection.tracks[i] : i + 1;
-        if (sonde_filter_has_track(filter, report, id))
+        bool on_device = sonde_report_track(report, id)->device;
+        if ((side & (on_device ? SONDE_ON_DEVICES : SONDE_ON_HOSTS)) &&
+            sonde_filter_has_track(filter, report, id))
             kept[selection.track_count++] = id;
     }
     selection.tracks = kept;

@@ -19,6 +19,16 @@ bool sonde_filter_has_track(const sonde_filter *filter, const sonde_report *repo
 sonde_cursor *sonde_filter_cursor(const sonde_filter *filter, sonde_report *report,
                                   sonde_selection selection);
 
+typedef enum {
+    SONDE_ON_HOSTS = 1,   // Tracks without a device.
+    SONDE_ON_DEVICES = 2, // Tracks with one.
+    SONDE_ANYWHERE = SONDE_ON_HOSTS | SONDE_ON_DEVICES
+} sonde_side;
+
+// The same, narrowed to the tracks of one side.
+sonde_cursor *sonde_side_cursor(const sonde_filter *filter, sonde_report *report, sonde_side side,
+                                sonde_selection selection);
+
 // A `key=value` or bare `key` after a name: gpu_gaps:gap=10:rows=5.
 typedef struct {
     const char *key;

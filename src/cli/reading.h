@@ -41,6 +41,10 @@ bool sonde_output_is_screen(const sonde_output_options *options);
 sonde_sink *sonde_cli_open_output(const sonde_output_options *options, const char *input,
                                   bool several, GError **error);
 
+// Writes JSON that is not a table where a table called `name` would go.
+bool sonde_cli_write_json(const sonde_output_options *options, const char *input, const char *name,
+                          const json_t *value, GError **error);
+
 // Adds --`option`[=NAME|ALL], such as "help-reports", which describes `list` and exits.
 void sonde_add_help_option(GOptionContext *context, const char *option, const char *description,
                            const sonde_analysis *const list[]);

@@ -36,22 +36,29 @@ static inline int64_t sonde_span_ref_ns(const sonde_span_ref *span)
 
 typedef struct {
     sonde_span_ref work;
-    // The call with the same process and correlation. Of several, one that is no duplicate, then
-    // the outermost. A graph launch is the launch of many.
+    // The work's own arguments, or SONDE_NO_ID.
+    int64_t correlation, wait_correlation, wait_stream;
+    int64_t bytes;                                   // -1 if unknown.
+    uint8_t direction, source_memory, target_memory; // The _UNKNOWN values if absent.
+    // An index into the steps, or SONDE_NO_STEP: the step of this process, on any thread, in which
+    // sonde_link_origin began, or else the work itself.
+    int32_t step;
+    // The host span with the same process and correlation. Of nested ones, one that is no
+    // duplicate, then the outermost. A graph launch is the launch of many.
     sonde_span_ref launch;
     // The innermost operator around the launch on its thread. Failing that, the operator that
     // SONDE_ARG_OPERATOR_ID of the work, or of the launch, names.
     sonde_span_ref op;
-    // The innermost push/pop range around the launch, or else around that operator. May be a step.
+    // The innermost push/pop range around sonde_link_origin. It may be a step.
     sonde_span_ref range;
-    // The work's own arguments, or SONDE_NO_ID.
-    int64_t correlation, wait_correlation, wait_stream;
-    int64_t bytes; // -1 if unknown.
-    // An index into the steps, or SONDE_NO_STEP: the step of this process, on any thread, in which
-    // the operator (if found by id), else the launch, else the work itself began.
-    int32_t step;
-    uint8_t direction, source_memory, target_memory; // The _UNKNOWN values if absent.
 } sonde_link;
+
+// Where the program asked for the work: the launch, unless a helper thread made that call on behalf
+// of an operator. Absent if neither is known.
+static inline const sonde_span_ref *sonde_link_origin(const sonde_link *link)
+{
+    return link->op.track && link->op.track != link->launch.track ? &link->op : &link->launch;
+}
 
 typedef struct {
     sonde_span_ref span;

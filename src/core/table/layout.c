@@ -67,17 +67,16 @@ static bool hide_until_fit(const sonde_table_head *head, sonde_column_layout *co
     return true;
 }
 
-// Hands out spare cells in turn: to the contents, or else to the titles.
-static void widen(const sonde_table_head *head, sonde_column_layout *columns, int screen_width,
-                  bool for_titles)
+// Hands out spare cells in turn.
+static void widen_contents(const sonde_table_head *head, sonde_column_layout *columns,
+                           int screen_width)
 {
     int spare = screen_width - total_width(head, columns);
     for (int before = -1; spare > 0 && spare != before;) {
         before = spare;
         for (size_t i = 0; i < head->column_count && spare > 0; i++) {
-            const sonde_column *column = &head->columns[i];
-            int wanted = for_titles ? sonde_text_width(column->title) : columns[i].content_width;
-            if (column->type == SONDE_COLUMN_PROSE)
+            int wanted = columns[i].content_width;
+            if (head->columns[i].type == SONDE_COLUMN_PROSE)
                 wanted = MIN(wanted, SONDE_PROSE_WIDTH);
             if (columns[i].width && columns[i].width < wanted) {
                 columns[i].width++;
@@ -85,6 +84,19 @@ static void widen(const sonde_table_head *head, sonde_column_layout *columns, in
             }
         }
     }
+}
+
+// Only if that puts every title on one line.
+static void widen_titles(const sonde_table_head *head, sonde_column_layout *columns,
+                         int screen_width)
+{
+    g_autofree sonde_column_layout *wide = g_memdup2(columns, sizeof *wide * head->column_count);
+    for (size_t i = 0; i < head->column_count; i++) {
+        if (wide[i].width)
+            wide[i].width = MAX(wide[i].width, sonde_text_width(head->columns[i].title));
+    }
+    if (total_width(head, wide) <= screen_width)
+        memcpy(columns, wide, sizeof *wide * head->column_count);
 }
 
 static bool has_long_prose(const sonde_table_head *head, const sonde_column_layout *columns)
@@ -117,7 +129,7 @@ bool sonde_lay_out(const sonde_table_head *head, sonde_column_layout *columns, s
     if (!hide_until_fit(head, columns, screen_width, 1) &&
         (row_count <= MAX_BLOCK_ROWS || !hide_until_fit(head, columns, screen_width, 0)))
         return false;
-    widen(head, columns, screen_width, false);
-    widen(head, columns, screen_width, true);
+    widen_contents(head, columns, screen_width);
+    widen_titles(head, columns, screen_width);
     return true;
 }

@@ -16,7 +16,7 @@ enum {
 // A distinct name.
 typedef struct {
     const char *full;
-    char *plain; // Without C++ clutter.
+    char *plain;   // Without C++ clutter.
     size_t shared; // Bytes in common with the entry before, in sorted order.
     char *result;
 } entry;
@@ -75,7 +75,8 @@ static void sort_entries(GPtrArray *entries)
         entry *current = entries->pdata[i];
         const char *before = i ? ((entry *)entries->pdata[i - 1])->plain : "";
         current->shared = 0;
-        while (before[current->shared] && before[current->shared] == current->plain[current->shared])
+        while (before[current->shared] &&
+               before[current->shared] == current->plain[current->shared])
             current->shared++;
     }
 }

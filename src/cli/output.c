@@ -160,17 +160,22 @@ static void output_paragraph(sonde_sink *sink, const char *text)
         self->target->paragraph(self->target, text);
 }
 
+static bool commit(sonde_draft *draft, GError **error)
+{
+    g_autoptr(GString) path = g_string_new(NULL);
+    sonde_text_append_harmless(path, draft->path, "");
+    if (!sonde_draft_commit(draft, error))
+        return false;
+    fprintf(stderr, "Wrote %s\n", path->str);
+    return true;
+}
+
 static bool output_close(sonde_sink *sink, GError **error)
 {
     output *self = (output *)sink;
     close_target(self);
-    for (guint i = 0; i < self->drafts->len && !self->error; i++) {
-        sonde_draft *draft = self->drafts->pdata[i];
-        g_autoptr(GString) path = g_string_new(NULL);
-        sonde_text_append_harmless(path, draft->path, "");
-        if (sonde_draft_commit(draft, &self->error))
-            fprintf(stderr, "Wrote %s\n", path->str);
-    }
+    for (guint i = 0; i < self->drafts->len && !self->error; i++)
+        commit(self->drafts->pdata[i], &self->error);
     if (!self->error)
         return true;
     g_propagate_error(error, g_steal_pointer(&self->error));
@@ -228,6 +233,26 @@ static char *base_name(const char *path, const char *input, const sonde_renderer
     if (several && renderer == &sonde_csv_renderer)
         return g_strndup(path, strrchr(path, '.') - path);
     return NULL;
+}
+
+bool sonde_cli_write_json(const sonde_output_options *options, const char *input, const char *name,
+                          const json_t *value, GError **error)
+{
+    const size_t style = JSON_INDENT(2) | JSON_ENSURE_ASCII;
+    if (!names_file(options)) {
+        json_dumpf(value, stdout, style);
+        putchar('\n');
+        return sonde_flush_output(stdout, error);
+    }
+    g_autofree char *base = base_name(options->path, input, &sonde_json_renderer, false);
+    g_autofree char *path =
+        base ? g_strdup_printf("%s_%s.json", base, name) : g_strdup(options->path);
+    g_autoptr(sonde_draft) draft = sonde_draft_new(path, options->force, error);
+    if (!draft)
+        return false;
+    if (json_dump_file(value, draft->draft_path, style) != 0)
+        return sonde_fail_errno(error, "cannot write %s", path);
+    return commit(draft, error);
 }
 
 sonde_sink *sonde_cli_open_output(const sonde_output_options *options, const char *input,

@@ -1,0 +1,77 @@
+#include "analysis/stats/statistics.h"
+
+#include "core/table/memory.h"
+
+enum {
+    OVERVIEW_ROWS = 10
+};
+
+// The default set comes first, in the order of msys.
+const sonde_analysis *const sonde_statistics[] = {
+    &sonde_api_sum,          &sonde_api_trace,
+    &sonde_gpu_kern_sum,     &sonde_gpu_kern_gb_sum,
+    &sonde_gpu_mem_size_sum, &sonde_gpu_mem_time_sum,
+    &sonde_gpu_sum,          &sonde_kern_exec_sum,
+    &sonde_api_gpu_sum,      &sonde_opengl_api_sum,
+    &sonde_gpu_trace,        &sonde_api_errors,
+    &sonde_comm_sum,         &sonde_mpi_event_sum,
+    &sonde_nvtx_sum,         &sonde_nvtx_gpu_proj_sum,
+    &sonde_op_sum,           &sonde_osrt_sum,
+    &sonde_span_sum,         &sonde_step_sum,
+    &sonde_vulkan_api_sum,   NULL,
+};
+
+// From the whole to the parts, and from the device to the host.
+static const sonde_analysis *const overview[] = {
+    &sonde_step_sum,       &sonde_gpu_kern_sum,  &sonde_gpu_mem_time_sum, &sonde_comm_sum,
+    &sonde_op_sum,         &sonde_api_sum,       &sonde_api_errors,       &sonde_opengl_api_sum,
+    &sonde_vulkan_api_sum, &sonde_mpi_event_sum, &sonde_nvtx_sum,         &sonde_osrt_sum,
+};
+
+// Shows nothing of a statistic without rows.
+static bool show_top(const sonde_request *settings, const sonde_analysis *analysis,
+                     sonde_sink *sink, bool *shown, GError **error)
+{
+    sonde_request request = *settings;
+    request.analysis = analysis;
+    request.name = (char *)analysis->name;
+    g_autoptr(sonde_sink) memory = sonde_memory_sink_new(OVERVIEW_ROWS);
+    if (!sonde_request_run(&request, memory, error))
+        return false;
+    const GPtrArray *items = sonde_memory_sink_items(memory);
+    const sonde_kept *table = items->pdata[0];
+    if (table->row_count == 0)
+        return true;
+    *shown = true;
+    sonde_kept top = *table;
+    g_autofree char *title =
+        g_strdup_printf("%s, first %d of %s rows", table->head.title, OVERVIEW_ROWS,
+                        sonde_format_count((int64_t)table->total_rows).text);
+    if (table->total_rows > table->row_count)
+        top.head.title = title;
+    sonde_kept_replay(&top, sink);
+    for (guint i = 1; i < items->len; i++)
+        sonde_kept_replay(items->pdata[i], sink);
+    return true;
+}
+
+bool sonde_stats_overview(const sonde_request *settings, sonde_sink *sink, GError **error)
+{
+    bool shown = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(overview); i++) {
+        if (!show_top(settings, overview[i], sink, &shown, error))
+            return false;
+    }
+    // Spans of these kinds are in no other summary. Beside device work they are only by-products.
+    uint32_t kinds = sonde_report_kinds(settings->report);
+    uint32_t unlisted = SONDE_BIT(SONDE_KIND_OTHER) | SONDE_BIT(SONDE_KIND_PYTHON) |
+                        SONDE_BIT(SONDE_KIND_FRAME) | SONDE_BIT(SONDE_KIND_ENGINE);
+    bool has_better = kinds & (SONDE_BIT(SONDE_KIND_API) | SONDE_BIT(SONDE_KIND_OPERATOR));
+    if ((!shown || ((kinds & unlisted) && !has_better)) &&
+        !show_top(settings, &sonde_span_sum, sink, &shown, error))
+        return false;
+    sink->paragraph(sink, shown ? "-r NAME gives a whole table, and --help-reports lists them all."
+                                : "There are no spans to summarise; 'sonde info' tells what the "
+                                  "file holds.");
+    return true;
+}

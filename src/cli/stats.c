@@ -1,0 +1,80 @@
+// sonde stats: summary tables of a report or a trace.
+#include "analysis/stats/statistics.h"
+#include "cli/reading.h"
+
+static const char summary[] = "Summarise a report or a trace in tables";
+
+static const char description[] =
+    "Without -r, the screen gets the first rows of each summary that the file has data for.\n"
+    "Files and other formats get the ten reports that --help-reports marks as default.\n\n"
+    "Examples:\n"
+    "  sonde stats report1.sonde\n"
+    "  sonde stats -r gpu_kern_sum:base,op_sum:shapes trace.json.gz\n"
+    "  sonde stats -r gpu_trace --filter-time 10ms/20ms -f csv -o . report.sqlite\n";
+
+// `requests` is NULL for the overview.
+static bool run_all(GPtrArray *requests, const sonde_request *settings, sonde_sink *sink,
+                    GError **error)
+{
+    if (!requests)
+        return sonde_stats_overview(settings, sink, error);
+    for (guint i = 0; i < requests->len; i++) {
+        sonde_request *request = requests->pdata[i];
+        request->report = settings->report;
+        request->filter = settings->filter;
+        request->shared = settings->shared;
+        if (!sonde_request_run(request, sink, error))
+            return false;
+    }
+    return true;
+}
+
+static bool show(char **paths, const char *names, const sonde_filter *filter,
+                 const sonde_output_options *output, GError **error)
+{
+    g_autoptr(GPtrArray) requests = NULL;
+    if (names || !sonde_output_is_screen(output)) {
+        requests = sonde_requests_parse(sonde_statistics, names, error);
+        if (!requests)
+            return false;
+    }
+    g_autoptr(sonde_sink) sink =
+        sonde_cli_open_output(output, paths[0], !requests || requests->len > 1, error);
+    g_autoptr(sonde_report) report = sink ? sonde_cli_open(paths, error) : NULL;
+    if (!report || !sonde_cli_check_filter(filter, report, error))
+        return false;
+    GData *shared = NULL;
+    sonde_request settings = {.report = report, .filter = *filter, .shared = &shared};
+    bool ok = run_all(requests, &settings, sink, error) && sink->close(sink, error);
+    g_datalist_clear(&shared);
+    sonde_cli_warn_about(report);
+    return ok;
+}
+
+static int run(int argc, char **argv)
+{
+    g_auto(GStrv) reports = NULL;
+    g_auto(sonde_filter) filter = SONDE_NO_FILTER;
+    g_auto(sonde_output_options) output = {0};
+    const GOptionEntry entries[] = {
+        {"report", 'r', 0, G_OPTION_ARG_STRING_ARRAY, &reports, "The reports to give",
+         "NAME[:OPTION...][,...]"},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("FILE...");
+    g_option_context_set_summary(context, summary);
+    g_option_context_set_description(context, description);
+    g_option_context_add_main_entries(context, entries, NULL);
+    sonde_add_help_option(context, "help-reports", "List the reports, or describe one",
+                          sonde_statistics);
+    sonde_add_output_options(context, &output);
+    sonde_add_filter_options(context, &filter);
+
+    g_autoptr(GError) error = NULL;
+    if (!sonde_parse_options(context, &argc, &argv, &error))
+        return sonde_report_error(error);
+    g_autofree char *names = reports ? g_strjoinv(",", reports) : NULL;
+    return show(argv, names, &filter, &output, &error) ? SONDE_EXIT_OK : sonde_report_error(error);
+}
+
+const sonde_command sonde_stats_command = {"stats", summary, run};

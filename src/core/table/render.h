@@ -3,7 +3,8 @@
 
 #include "core/table/table.h"
 
-extern const sonde_renderer sonde_text_renderer, sonde_csv_renderer, sonde_json_renderer;
+extern const sonde_renderer sonde_text_renderer, sonde_csv_renderer, sonde_json_renderer,
+    sonde_html_renderer;
 
 // By name. An unknown name is an error that lists the known ones.
 const sonde_renderer *sonde_renderer_find(const char *name, GError **error);

@@ -4,7 +4,8 @@
 #include "core/table/render.h"
 
 const sonde_renderer *const sonde_renderers[] = {
-    &sonde_text_renderer, &sonde_csv_renderer, &sonde_json_renderer, &sonde_sarif_renderer, NULL,
+    &sonde_text_renderer, &sonde_csv_renderer,   &sonde_json_renderer,
+    &sonde_html_renderer, &sonde_sarif_renderer, NULL,
 };
 
 const sonde_renderer *sonde_renderer_find(const char *name, GError **error)

@@ -9,6 +9,7 @@ typedef struct {
     const char *tables;
     const sonde_filter *filter; // For both reports; NULL is everything.
     int64_t rows;               // The most rows of ops, kernels and host; 0 is all.
+    bool whole_run;             // Compares totals even if both runs have steps.
 } sonde_diff_options;
 
 // A time in both runs: per step if both have steps, else in total.
@@ -25,6 +26,15 @@ typedef struct {
     sonde_change time; // Of a step, or of the whole run.
     sonde_change kernels;
 } sonde_diff_outcome;
+
+// False if the noise explains it. Unknown noise explains nothing.
+static inline bool sonde_change_stands_out(const sonde_change *change)
+{
+    return ABS(change->after_ns - change->before_ns) > MAX(change->noise_ns, 0);
+}
+
+// Lets a caller refuse a misspelt table before it reads the reports.
+bool sonde_diff_check(const sonde_diff_options *options, GError **error);
 
 // Gives the sink its tables, and leaves it open. `options` and `outcome` may be NULL.
 bool sonde_diff(sonde_report *before, sonde_report *after, const sonde_diff_options *options,

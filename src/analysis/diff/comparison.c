@@ -1,0 +1,195 @@
+// Chooses the steps to compare, and tells change from noise.
+#include "analysis/diff/comparison.h"
+
+#include <math.h>
+
+#include "analysis/links/links.h"
+#include "analysis/ranks/clocks.h"
+
+// A first step this many times the median is warm-up.
+#define WARM_UP_RATIO 2
+// A last step this many times below the median is the stub that closing a profiler leaves.
+#define STUB_RATIO 10
+
+static bool is_first(const GArray *steps, guint i)
+{
+    const sonde_step *step = &g_array_index(steps, sonde_step, i);
+    return i == 0 || step[-1].process != step->process;
+}
+
+static bool is_last(const GArray *steps, guint i)
+{
+    return i + 1 == steps->len || is_first(steps, i + 1);
+}
+
+static int64_t step_ns(const GArray *steps, guint i)
+{
+    return sonde_span_ref_ns(&g_array_index(steps, sonde_step, i).span);
+}
+
+static void count_steps(sonde_run *run)
+{
+    int64_t processes = 0;
+    run->samples = 0;
+    for (guint i = 0; i < run->steps->len; i++) {
+        run->samples += run->is_compared[i];
+        processes += is_first(run->steps, i);
+    }
+    run->step_count = run->samples ? MAX(run->samples / MAX(processes, 1), 1) : 0;
+}
+
+static void find_steps(sonde_run *run, const sonde_filter *filter)
+{
+    GArray *steps = run->steps = sonde_steps_find(run->report, filter);
+    run->is_compared = g_new(bool, steps->len);
+    if (steps->len == 0)
+        return;
+    g_autofree int64_t *lengths = g_new(int64_t, steps->len);
+    for (guint i = 0; i < steps->len; i++)
+        lengths[i] = step_ns(steps, i);
+    int64_t median_ns = sonde_sort_for_median(lengths, steps->len);
+    for (guint i = 0; i < steps->len; i++) {
+        const sonde_span_ref *span = &g_array_index(steps, sonde_step, i).span;
+        bool is_stub = is_last(steps, i) && step_ns(steps, i) < median_ns / STUB_RATIO;
+        bool is_cut = span->start_ns < filter->range.start_ns ||
+                      span->end_ns > filter->range.end_ns || (span->flags & SONDE_FLAG_UNFINISHED);
+        run->is_compared[i] = !is_stub && !is_cut;
+        run->has_warm_up |= run->is_compared[i] && is_first(steps, i) &&
+                            step_ns(steps, i) / WARM_UP_RATIO > median_ns;
+    }
+    count_steps(run);
+}
+
+static void choose_steps(sonde_comparison *self, bool whole_run)
+{
+    sonde_run *runs = self->runs;
+    find_steps(&runs[SONDE_BEFORE], self->filter);
+    find_steps(&runs[SONDE_AFTER], self->filter);
+    int64_t fewest = MIN(runs[SONDE_BEFORE].step_count, runs[SONDE_AFTER].step_count);
+    self->per_step = fewest > 0 && !whole_run;
+    // Both runs lose their first step, so that neither is favoured.
+    self->skips_warm_up = self->per_step && fewest > 1 &&
+                          (runs[SONDE_BEFORE].has_warm_up || runs[SONDE_AFTER].has_warm_up);
+    for (sonde_run *run = runs; run < runs + SONDE_SIDES; run++) {
+        for (guint i = 0; self->skips_warm_up && i < run->steps->len; i++)
+            run->is_compared[i] &= !is_first(run->steps, i);
+        count_steps(run);
+        if (!self->per_step)
+            run->samples = run->step_count = 1;
+    }
+}
+
+// Student's t for 95 % on both sides, within 1 % from two degrees of freedom up.
+static double critical_t(double freedom)
+{
+    return 1.96 + 2.37 / freedom + 2.82 / pow(freedom, 2) + 3.63 / pow(freedom, 3);
+}
+
+// Welch's test. The ranks of a job move together, so only its steps count as independent.
+static int64_t noise_of(const sonde_comparison *self, const sonde_item *item)
+{
+    double variance = 0, freedom_divisor = 0;
+    for (int side = 0; side < SONDE_SIDES; side++) {
+        const sonde_run *run = &self->runs[side];
+        const sonde_tally *tally = &item->sides[side];
+        if (run->step_count < SONDE_MIN_STEPS_FOR_NOISE)
+            return SONDE_NOISE_UNKNOWN;
+        double deviations = tally->squares - pow(tally->total_ns, 2) / run->samples;
+        double of_mean = MAX(deviations, 0) / (run->samples - 1) / run->step_count;
+        variance += of_mean;
+        freedom_divisor += pow(of_mean, 2) / (run->step_count - 1);
+    }
+    return variance > 0 ? llround(critical_t(pow(variance, 2) / freedom_divisor) * sqrt(variance))
+                        : 0;
+}
+
+static int64_t mean_of(const sonde_comparison *self, const sonde_item *item, int side)
+{
+    int64_t samples = self->runs[side].samples;
+    return (item->sides[side].total_ns + samples / 2) / samples;
+}
+
+static void settle(gpointer data, gpointer comparison)
+{
+    sonde_item *item = data;
+    item->change =
+        (sonde_change){mean_of(comparison, item, SONDE_BEFORE),
+                       mean_of(comparison, item, SONDE_AFTER), noise_of(comparison, item)};
+}
+
+static gint by_change(gconstpointer first, gconstpointer second)
+{
+    const sonde_item *a = *(sonde_item *const *)first, *b = *(sonde_item *const *)second;
+    int64_t of_a = ABS(sonde_item_delta(a)), of_b = ABS(sonde_item_delta(b));
+    if (of_a == of_b) {
+        of_a = a->change.before_ns;
+        of_b = b->change.before_ns;
+    }
+    return of_a == of_b ? strcmp(a->name, b->name) : of_a < of_b ? 1 : -1;
+}
+
+sonde_item *sonde_comparison_item(sonde_comparison *comparison, sonde_grouping grouping,
+                                  const char *name)
+{
+    sonde_item *item = g_hash_table_lookup(comparison->by_name[grouping], name);
+    if (!item) {
+        item = g_new0(sonde_item, 1);
+        item->name = g_string_chunk_insert(comparison->names, name);
+        g_hash_table_insert(comparison->by_name[grouping], (char *)item->name, item);
+        g_ptr_array_add(comparison->items[grouping], item);
+    }
+    return item;
+}
+
+sonde_comparison *sonde_comparison_new(sonde_report *before, sonde_report *after,
+                                       const sonde_diff_options *options, GError **error)
+{
+    static const sonde_filter everything = {.range = {INT64_MIN, INT64_MAX}};
+    static const char *const measure_names[SONDE_MEASURE_COUNT] = {
+        [SONDE_MEASURE_TIME] = "Duration",
+        [SONDE_MEASURE_KERNELS] = "Kernel time",
+        [SONDE_MEASURE_COMMUNICATION] = "Communication time",
+        [SONDE_MEASURE_COPIES] = "Copy and memset time",
+        [SONDE_MEASURE_BUSY] = "Device busy time",
+        [SONDE_MEASURE_API] = "API call time",
+    };
+    g_autoptr(sonde_comparison) self = g_new0(sonde_comparison, 1);
+    self->runs[SONDE_BEFORE].report = before;
+    self->runs[SONDE_AFTER].report = after;
+    self->filter = options->filter ? options->filter : &everything;
+    self->names = g_string_chunk_new(BUFSIZ);
+    for (size_t i = 0; i < SONDE_GROUPING_COUNT; i++) {
+        self->items[i] = g_ptr_array_new_with_free_func(g_free);
+        self->by_name[i] = g_hash_table_new(g_str_hash, g_str_equal);
+    }
+    choose_steps(self, options->whole_run);
+    if (!sonde_comparison_read(self, SONDE_BEFORE, error) ||
+        !sonde_comparison_read(self, SONDE_AFTER, error))
+        return NULL;
+    for (size_t i = 0; i < SONDE_MEASURE_COUNT; i++) {
+        self->measures[i].name =
+            i == SONDE_MEASURE_TIME && self->per_step ? "Step time" : measure_names[i];
+        settle(&self->measures[i], self);
+    }
+    for (size_t i = 0; i < SONDE_GROUPING_COUNT; i++) {
+        g_ptr_array_foreach(self->items[i], settle, self);
+        g_ptr_array_sort(self->items[i], by_change);
+    }
+    return g_steal_pointer(&self);
+}
+
+void sonde_comparison_free(sonde_comparison *comparison)
+{
+    if (!comparison)
+        return;
+    for (int side = 0; side < SONDE_SIDES; side++) {
+        g_array_unref(comparison->runs[side].steps);
+        g_free(comparison->runs[side].is_compared);
+    }
+    for (size_t i = 0; i < SONDE_GROUPING_COUNT; i++) {
+        g_ptr_array_unref(comparison->items[i]);
+        g_hash_table_unref(comparison->by_name[i]);
+    }
+    g_string_chunk_free(comparison->names);
+    g_free(comparison);
+}

@@ -1,0 +1,183 @@
+// The tables of a comparison.
+#include "analysis/diff/comparison.h"
+#include "core/base/error.h"
+
+#define DEFAULT_TABLES "summary,ops,kernels,confounds"
+
+typedef struct {
+    const sonde_comparison *comparison;
+    const GArray *confounds;
+    int64_t rows;
+    sonde_sink *sink;
+} showing;
+
+typedef struct diff_table diff_table;
+
+struct diff_table {
+    const char *name, *title;
+    void (*show)(const showing *state, const diff_table *table);
+    sonde_grouping grouping;
+};
+
+static const sonde_column change_columns[] = {
+    {"Name", SONDE_COLUMN_NAME},
+    {"Before (ns)", SONDE_COLUMN_AMOUNT},
+    {"After (ns)", SONDE_COLUMN_AMOUNT},
+    {"Delta (ns)", SONDE_COLUMN_AMOUNT},
+    {"Change (%)", SONDE_COLUMN_AMOUNT, 1},
+    {"Noise (ns)", SONDE_COLUMN_AMOUNT},
+    {"Significant", SONDE_COLUMN_TEXT},
+    {"Calls Before", SONDE_COLUMN_AMOUNT, 1},
+    {"Calls After", SONDE_COLUMN_AMOUNT, 1},
+};
+
+static sonde_cell calls_cell(const sonde_comparison *comparison, const sonde_item *item, int side)
+{
+    int64_t calls = item->sides[side].calls, samples = comparison->runs[side].samples;
+    if (item == &comparison->measures[SONDE_MEASURE_TIME])
+        return comparison->per_step ? SONDE_INT(comparison->runs[side].step_count) : SONDE_EMPTY;
+    return calls % samples ? SONDE_REAL((double)calls / samples) : SONDE_INT(calls / samples);
+}
+
+static void show_item(const showing *state, const sonde_item *item)
+{
+    const sonde_change *change = &item->change;
+    int64_t delta_ns = sonde_item_delta(item);
+    bool knows_noise = change->noise_ns != SONDE_NOISE_UNKNOWN;
+    state->sink->row(
+        state->sink,
+        (sonde_cell[]){
+            SONDE_TEXT(item->name),
+            SONDE_INT(change->before_ns),
+            SONDE_INT(change->after_ns),
+            SONDE_INT(delta_ns),
+            change->before_ns ? SONDE_REAL(100.0 * delta_ns / change->before_ns) : SONDE_EMPTY,
+            knows_noise ? SONDE_INT(change->noise_ns) : SONDE_EMPTY,
+            SONDE_TEXT(!sonde_change_stands_out(change) ? "no"
+                       : knows_noise                    ? "yes"
+                                                        : "unknown"),
+            calls_cell(state->comparison, item, SONDE_BEFORE),
+            calls_cell(state->comparison, item, SONDE_AFTER),
+        });
+}
+
+static void show_changes(const showing *state, const diff_table *table, sonde_item *const *items,
+                         size_t count)
+{
+    g_autofree char *title =
+        g_strconcat(table->title, state->comparison->per_step ? ", per Step" : "", NULL);
+    const sonde_table_head head = {table->name, title, change_columns,
+                                   G_N_ELEMENTS(change_columns)};
+    state->sink->begin(state->sink, &head);
+    for (size_t i = 0; i < count; i++)
+        show_item(state, items[i]);
+    state->sink->end(state->sink);
+}
+
+static void show_summary(const showing *state, const diff_table *table)
+{
+    sonde_item *items[SONDE_MEASURE_COUNT];
+    size_t count = 0;
+    for (size_t i = 0; i < SONDE_MEASURE_COUNT; i++) {
+        const sonde_item *item = &state->comparison->measures[i];
+        if (item->sides[SONDE_BEFORE].calls || item->sides[SONDE_AFTER].calls)
+            items[count++] = (sonde_item *)item;
+    }
+    show_changes(state, table, items, count);
+}
+
+static void show_grouping(const showing *state, const diff_table *table)
+{
+    const GPtrArray *items = state->comparison->items[table->grouping];
+    if (items->len == 0 && table->grouping == SONDE_BY_KERNEL) {
+        state->sink->skip(state->sink, table->name, "neither run has kernels");
+        return;
+    }
+    size_t count = state->rows > 0 ? MIN(items->len, state->rows) : items->len;
+    show_changes(state, table, (sonde_item *const *)items->pdata, count);
+    if (count < items->len) {
+        g_autofree char *note = g_strdup_printf(
+            "These are the %zu largest of %u changes; --rows 0 shows all.", count, items->len);
+        state->sink->paragraph(state->sink, note);
+    }
+}
+
+static void show_confounds(const showing *state, const diff_table *table)
+{
+    static const sonde_column columns[] = {{"Name", SONDE_COLUMN_TEXT},
+                                           {"Before", SONDE_COLUMN_NAME},
+                                           {"After", SONDE_COLUMN_NAME},
+                                           {"Meaning", SONDE_COLUMN_PROSE}};
+    const sonde_table_head head = {table->name, table->title, columns, G_N_ELEMENTS(columns)};
+    state->sink->begin(state->sink, &head);
+    for (guint i = 0; i < state->confounds->len; i++) {
+        const sonde_confound *confound = &g_array_index(state->confounds, sonde_confound, i);
+        state->sink->row(state->sink, (sonde_cell[]){SONDE_TEXT(confound->name),
+                                                     SONDE_TEXT(confound->sides[SONDE_BEFORE]),
+                                                     SONDE_TEXT(confound->sides[SONDE_AFTER]),
+                                                     SONDE_TEXT(confound->meaning)});
+    }
+    state->sink->end(state->sink);
+}
+
+static const diff_table tables[] = {
+    {"summary", "Summary", show_summary},
+    {"ops", "Operators", show_grouping, SONDE_BY_OPERATOR},
+    {"kernels", "Kernels", show_grouping, SONDE_BY_KERNEL},
+    {"confounds", "Confounds", show_confounds},
+    {"host", "Host Self Time", show_grouping, SONDE_BY_HOST_SPAN},
+};
+
+// Of diff_table, each once.
+static GPtrArray *choose_tables(const char *names, GError **error)
+{
+    g_autoptr(GPtrArray) chosen = g_ptr_array_new();
+    g_auto(GStrv) parts = g_strsplit(names && *names ? names : DEFAULT_TABLES, ",", 0);
+    for (char **name = parts; *name; name++) {
+        size_t i = 0;
+        while (i < G_N_ELEMENTS(tables) && !g_str_equal(tables[i].name, g_strstrip(*name)))
+            i++;
+        if (i == G_N_ELEMENTS(tables)) {
+            sonde_fail(error, SONDE_ERROR_USAGE,
+                       "unknown table '%s'; choose from summary, ops, kernels, confounds, host",
+                       *name);
+            return NULL;
+        }
+        if (!g_ptr_array_find(chosen, &tables[i], NULL))
+            g_ptr_array_add(chosen, (gpointer)&tables[i]);
+    }
+    return g_steal_pointer(&chosen);
+}
+
+bool sonde_diff_check(const sonde_diff_options *options, GError **error)
+{
+    g_autoptr(GPtrArray) chosen = choose_tables(options->tables, error);
+    return chosen != NULL;
+}
+
+bool sonde_diff(sonde_report *before, sonde_report *after, const sonde_diff_options *options,
+                sonde_sink *sink, sonde_diff_outcome *outcome, GError **error)
+{
+    static const sonde_diff_options defaults = {0};
+    options = options ? options : &defaults;
+    g_autoptr(GPtrArray) chosen = choose_tables(options->tables, error);
+    g_autoptr(sonde_comparison) comparison =
+        chosen ? sonde_comparison_new(before, after, options, error) : NULL;
+    if (!comparison)
+        return false;
+    g_autoptr(GArray) confounds = sonde_confounds_find(comparison);
+    if (!options->tables) {
+        g_autofree char *verdict = sonde_diff_verdict(comparison, confounds);
+        sink->paragraph(sink, verdict);
+    }
+    const showing state = {comparison, confounds, options->rows, sink};
+    for (guint i = 0; i < chosen->len; i++) {
+        const diff_table *table = chosen->pdata[i];
+        table->show(&state, table);
+    }
+    if (outcome)
+        *outcome = (sonde_diff_outcome){comparison->per_step,
+                                        comparison->measures[SONDE_MEASURE_TIME].change,
+                                        comparison->measures[SONDE_MEASURE_KERNELS].change};
+    return true;
+}

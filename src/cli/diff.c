@@ -1,0 +1,142 @@
+// sonde diff: compares two runs, and can fail a build on a slowdown.
+#include <math.h>
+
+#include "analysis/diff/diff.h"
+#include "cli/reading.h"
+#include "core/base/error.h"
+
+#define SCREEN_ROWS 20
+#define ROWS_NOT_GIVEN G_MININT64
+
+typedef struct {
+    bool is_set, on_time, on_kernels;
+    double percent;
+} gate;
+
+static bool parse_gate(const char *above, const char *on, gate *limit, GError **error)
+{
+    if (!above)
+        return !on || sonde_fail(error, SONDE_ERROR_USAGE, "--fail-on needs --fail-above");
+    char *rest;
+    *limit = (gate){.is_set = true, .on_time = !on, .percent = g_ascii_strtod(above, &rest)};
+    bool is_number = rest != above && isfinite(limit->percent) && limit->percent >= 0;
+    rest += strspn(rest, " ");
+    if (!is_number || (*rest && !g_str_equal(rest, "%")))
+        return sonde_fail(error, SONDE_ERROR_USAGE,
+                          "--fail-above takes a percentage such as 5%%, not '%s'", above);
+    if (!on)
+        return true;
+    limit->on_time = g_str_equal(on, "time") || g_str_equal(on, "either");
+    limit->on_kernels = g_str_equal(on, "kernels") || g_str_equal(on, "either");
+    return limit->on_time || limit->on_kernels ||
+           sonde_fail(error, SONDE_ERROR_USAGE, "--fail-on takes time, kernels or either, not '%s'",
+                      on);
+}
+
+// Says why on standard error, so that the tables stay clean.
+static bool exceeds(const gate *limit, const char *what, const sonde_change *change)
+{
+    double growth = (double)change->after_ns - change->before_ns;
+    if (100 * growth <= limit->percent * change->before_ns)
+        return false;
+    bool fails = sonde_change_stands_out(change);
+    sonde_warn("%s grew from %s to %s, which is more than %g %%%s", what,
+               sonde_format_time(change->before_ns).text, sonde_format_time(change->after_ns).text,
+               limit->percent,
+               fails ? "" : " but within the spread between steps; record more steps to be sure");
+    return fails;
+}
+
+static int judge(const gate *limit, const sonde_diff_outcome *outcome)
+{
+    g_autoptr(GError) error = NULL;
+    // A run that recorded nothing must not pass for a fast one.
+    const sonde_change *judged = limit->on_time ? &outcome->time : &outcome->kernels;
+    if (judged->before_ns == 0 || judged->after_ns == 0) {
+        sonde_fail(&error, SONDE_ERROR_INPUT, "--fail-above cannot judge: the %s run has no %s",
+                   judged->before_ns ? "second" : "first", limit->on_time ? "spans" : "kernels");
+        return sonde_report_error(error);
+    }
+    bool time_fails =
+        limit->on_time &&
+        exceeds(limit, outcome->per_step ? "step time" : "the duration", &outcome->time);
+    bool kernels_fail = limit->on_kernels && exceeds(limit, "kernel time", &outcome->kernels);
+    return time_fails || kernels_fail ? SONDE_EXIT_FOUND : SONDE_EXIT_OK;
+}
+
+static sonde_report *open_run(char *path, const sonde_filter *filter, GError **error)
+{
+    g_autoptr(sonde_report) report = sonde_cli_open((char *[]){path, NULL}, error);
+    return report && sonde_cli_check_filter(filter, report, error) ? g_steal_pointer(&report)
+                                                                   : NULL;
+}
+
+static bool compare(char **paths, const sonde_diff_options *options,
+                    const sonde_output_options *output, sonde_diff_outcome *outcome, GError **error)
+{
+    if (g_strv_length(paths) != 2)
+        return sonde_fail(error, SONDE_ERROR_USAGE,
+                          "diff takes two runs, BEFORE and AFTER; give a job's traces as a folder");
+    if (!sonde_diff_check(options, error) || !sonde_output_renderer(output, error))
+        return false;
+    g_autoptr(sonde_report) before = open_run(paths[0], options->filter, error);
+    g_autoptr(sonde_report) after = before ? open_run(paths[1], options->filter, error) : NULL;
+    if (!after)
+        return false;
+    bool several = !options->tables || !*options->tables || strchr(options->tables, ',');
+    g_autoptr(sonde_sink) sink = sonde_cli_open_output(output, paths[1], several, error);
+    if (!sink || !sonde_diff(before, after, options, sink, outcome, error) ||
+        !sink->close(sink, error))
+        return false;
+    sonde_cli_warn_about(before);
+    sonde_cli_warn_about(after);
+    return true;
+}
+
+static int run(int argc, char **argv)
+{
+    g_autofree char *tables = NULL, *above = NULL, *on = NULL;
+    gint64 rows = ROWS_NOT_GIVEN;
+    gboolean whole_run = FALSE;
+    const GOptionEntry entries[] = {
+        {"report", 'r', 0, G_OPTION_ARG_STRING, &tables,
+         "Only these tables: summary, ops, kernels, confounds, host", "NAME[,NAME...]"},
+        {"rows", 0, 0, G_OPTION_ARG_INT64, &rows,
+         "The most rows of a table; 0 is all. By default 20 as text, and otherwise all", "N"},
+        {"whole-run", 0, 0, G_OPTION_ARG_NONE, &whole_run,
+         "Compare totals, even if both runs have steps"},
+        {"fail-above", 0, 0, G_OPTION_ARG_STRING, &above,
+         "Exit with 1 if AFTER is slower by more than this, and by more than noise", "PERCENT"},
+        {"fail-on", 0, 0, G_OPTION_ARG_STRING, &on,
+         "What that judges: the time of a step or the run (the default), kernel time, or either",
+         "time|kernels|either"},
+        {0},
+    };
+    g_auto(sonde_filter) filter = SONDE_NO_FILTER;
+    g_auto(sonde_output_options) output = {0};
+    g_autoptr(GOptionContext) context = g_option_context_new("BEFORE AFTER");
+    g_option_context_set_summary(context, "Compares two runs, step by step where both have steps. "
+                                          "Each is a report, a trace or a folder of traces.");
+    g_option_context_add_main_entries(context, entries, NULL);
+    sonde_add_output_options(context, &output);
+    sonde_add_filter_options(context, &filter);
+
+    g_autoptr(GError) error = NULL;
+    gate limit = {0};
+    if (!sonde_parse_options(context, &argc, &argv, &error) ||
+        !parse_gate(above, on, &limit, &error))
+        return sonde_report_error(error);
+    if (rows == ROWS_NOT_GIVEN)
+        rows = sonde_output_is_screen(&output) ? SCREEN_ROWS : 0;
+    const sonde_diff_options options = {tables, &filter, rows, whole_run};
+    sonde_diff_outcome outcome = {0};
+    if (!compare(argv, &options, &output, &outcome, &error))
+        return sonde_report_error(error);
+    return limit.is_set ? judge(&limit, &outcome) : SONDE_EXIT_OK;
+}
+
+const sonde_command sonde_diff_command = {
+    .name = "diff",
+    .summary = "Compare two runs, across vendors and formats",
+    .run = run,
+};

@@ -128,6 +128,10 @@ static int run(int argc, char **argv)
         return sonde_report_error(error);
     if (rows == ROWS_NOT_GIVEN)
         rows = sonde_output_is_screen(&output) ? SCREEN_ROWS : 0;
+    if (rows < 0) {
+        sonde_fail(&error, SONDE_ERROR_USAGE, "--rows takes a count, or 0 for all");
+        return sonde_report_error(error);
+    }
     const sonde_diff_options options = {tables, &filter, rows, whole_run};
     sonde_diff_outcome outcome = {0};
     if (!compare(argv, &options, &output, &outcome, &error))

@@ -41,6 +41,7 @@ static void enter(walk *state, const sonde_event *event, sonde_range range)
         .range = range,
         .name = event->name_id,
         .context = is_context ? event->name_id : around->context,
+        .kinds = around->kinds | SONDE_BIT(event->kind),
         .kind = event->kind,
         .action = event->action ? event->action : around->action,
         .is_first = true,

@@ -9,6 +9,7 @@ typedef struct {
     sonde_range range;
     uint32_t name;    // SONDE_NO_NAME outside every span; a step does not count as one.
     uint32_t context; // The innermost range or input pipeline at or around it, or SONDE_NO_NAME.
+    uint32_t kinds;   // SONDE_BIT mask, of it and the spans around it.
     uint8_t kind;
     uint8_t action; // Its own, or else that of the nearest span around it that has one.
     bool is_first;  // Of its span. Every span has a first piece, though it may be empty.

@@ -6,6 +6,7 @@
 #include "core/base/error.h"
 
 #define SCREEN_ROWS 20
+#define SCREEN_NAME_WIDTH 80 // Names come first in a row, so long ones would bury the figures.
 #define ROWS_NOT_GIVEN G_MININT64
 
 typedef struct {
@@ -132,7 +133,12 @@ static int run(int argc, char **argv)
         sonde_fail(&error, SONDE_ERROR_USAGE, "--rows takes a count, or 0 for all");
         return sonde_report_error(error);
     }
-    const sonde_diff_options options = {tables, &filter, rows, whole_run};
+    const sonde_diff_options options = {.tables = tables,
+                                        .filter = &filter,
+                                        .rows = rows,
+                                        .name_width =
+                                            sonde_output_is_screen(&output) ? SCREEN_NAME_WIDTH : 0,
+                                        .whole_run = whole_run};
     sonde_diff_outcome outcome = {0};
     if (!compare(argv, &options, &output, &outcome, &error))
         return sonde_report_error(error);

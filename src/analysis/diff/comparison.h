@@ -51,7 +51,7 @@ typedef struct {
     // The steps compared, of all processes and of a typical one. Both are 1 for a whole run.
     int64_t samples, step_count;
     int64_t device_count;
-    bool has_warm_up, has_operators;
+    bool has_warm_up, has_operators, has_host;
     int64_t outside_steps_ns; // Kernel time that no step launched.
 } sonde_run;
 

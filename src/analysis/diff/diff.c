@@ -1,13 +1,14 @@
 // The tables of a comparison.
 #include "analysis/diff/comparison.h"
 #include "core/base/error.h"
+#include "core/table/shorten.h"
 
 #define DEFAULT_TABLES "summary,ops,kernels,confounds"
 
 typedef struct {
     const sonde_comparison *comparison;
     const GArray *confounds;
-    int64_t rows;
+    const sonde_diff_options *options;
     sonde_sink *sink;
 } showing;
 
@@ -25,10 +26,10 @@ static const sonde_column change_columns[] = {
     {"After (ns)", SONDE_COLUMN_AMOUNT},
     {"Delta (ns)", SONDE_COLUMN_AMOUNT},
     {"Change (%)", SONDE_COLUMN_AMOUNT, 1},
-    {"Noise (ns)", SONDE_COLUMN_AMOUNT},
-    {"Significant", SONDE_COLUMN_TEXT},
-    {"Calls Before", SONDE_COLUMN_AMOUNT, 1},
-    {"Calls After", SONDE_COLUMN_AMOUNT, 1},
+    {"Noise (ns)", SONDE_COLUMN_AMOUNT, .detail = 2},
+    {"Significant", SONDE_COLUMN_TEXT, .detail = 1},
+    {"Calls Before", SONDE_COLUMN_AMOUNT, 1, .detail = 3},
+    {"Calls After", SONDE_COLUMN_AMOUNT, 1, .detail = 3},
 };
 
 static sonde_cell calls_cell(const sonde_comparison *comparison, const sonde_item *item, int side)
@@ -39,7 +40,7 @@ static sonde_cell calls_cell(const sonde_comparison *comparison, const sonde_ite
     return calls % samples ? SONDE_REAL((double)calls / samples) : SONDE_INT(calls / samples);
 }
 
-static void show_item(const showing *state, const sonde_item *item)
+static void show_item(const showing *state, const sonde_item *item, const char *name)
 {
     const sonde_change *change = &item->change;
     int64_t delta_ns = sonde_item_delta(item);
@@ -47,7 +48,7 @@ static void show_item(const showing *state, const sonde_item *item)
     state->sink->row(
         state->sink,
         (sonde_cell[]){
-            SONDE_TEXT(item->name),
+            SONDE_TEXT(name),
             SONDE_INT(change->before_ns),
             SONDE_INT(change->after_ns),
             SONDE_INT(delta_ns),
@@ -68,9 +69,14 @@ static void show_changes(const showing *state, const diff_table *table, sonde_it
         g_strconcat(table->title, state->comparison->per_step ? ", per Step" : "", NULL);
     const sonde_table_head head = {table->name, title, change_columns,
                                    G_N_ELEMENTS(change_columns)};
+    g_auto(GStrv) names = g_new0(char *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        names[i] = g_strdup(items[i]->name);
+    if (state->options->name_width)
+        sonde_shorten_names(names, count, state->options->name_width);
     state->sink->begin(state->sink, &head);
     for (size_t i = 0; i < count; i++)
-        show_item(state, items[i]);
+        show_item(state, items[i], names[i]);
     state->sink->end(state->sink);
 }
 
@@ -93,7 +99,8 @@ static void show_grouping(const showing *state, const diff_table *table)
         state->sink->skip(state->sink, table->name, "neither run has kernels");
         return;
     }
-    size_t count = state->rows > 0 ? MIN(items->len, state->rows) : items->len;
+    int64_t rows = state->options->rows;
+    size_t count = rows > 0 ? MIN(items->len, rows) : items->len;
     show_changes(state, table, (sonde_item *const *)items->pdata, count);
     if (count < items->len) {
         g_autofree char *note = g_strdup_printf(
@@ -170,7 +177,7 @@ bool sonde_diff(sonde_report *before, sonde_report *after, const sonde_diff_opti
         g_autofree char *verdict = sonde_diff_verdict(comparison, confounds);
         sink->paragraph(sink, verdict);
     }
-    const showing state = {comparison, confounds, options->rows, sink};
+    const showing state = {comparison, confounds, options, sink};
     for (guint i = 0; i < chosen->len; i++) {
         const diff_table *table = chosen->pdata[i];
         table->show(&state, table);

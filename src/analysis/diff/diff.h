@@ -9,6 +9,7 @@ typedef struct {
     const char *tables;
     const sonde_filter *filter; // For both reports; NULL is everything.
     int64_t rows;               // The most rows of ops, kernels and host; 0 is all.
+    int name_width;             // Longer names are shortened, for text; 0 keeps them whole.
     bool whole_run;             // Compares totals even if both runs have steps.
 } sonde_diff_options;
 

@@ -170,10 +170,13 @@ static void add_host_piece(const sonde_self_piece *piece, void *context)
                                     : sonde_comparison_item(comparison, groupings[i], UNTRACED);
         add(state, item, step, time_ns, is_call);
     }
-    if (piece->kind == SONDE_KIND_API)
-        add(state, &comparison->measures[SONDE_MEASURE_API], step, time_ns, is_call);
-    if (piece->kind == SONDE_KIND_COLLECTIVE)
-        add(state, &comparison->measures[SONDE_MEASURE_COMMUNICATION], step, time_ns, is_call);
+    state->run->has_host = true;
+    if (piece->kinds & SONDE_BIT(SONDE_KIND_API))
+        add(state, &comparison->measures[SONDE_MEASURE_API], step, time_ns,
+            is_call && piece->kind == SONDE_KIND_API);
+    if (piece->kinds & SONDE_BIT(SONDE_KIND_COLLECTIVE))
+        add(state, &comparison->measures[SONDE_MEASURE_COMMUNICATION], step, time_ns,
+            is_call && piece->kind == SONDE_KIND_COLLECTIVE);
 }
 
 // Returns the time that the tracks cover.

@@ -91,7 +91,7 @@ static void append_devices(GString *text, const sonde_comparison *comparison)
     int64_t busy_ns = sonde_item_delta(&comparison->measures[SONDE_MEASURE_BUSY]);
     bool device_explains =
         sonde_item_delta(time) == 0 || (double)busy_ns / sonde_item_delta(time) >= HOST_BOUND_SHARE;
-    if (!device_explains)
+    if (!device_explains && runs[SONDE_BEFORE].has_host && runs[SONDE_AFTER].has_host)
         append_main_change(text, " On the host, the main change is in ",
                            comparison->items[SONDE_BY_HOST_SPAN], time, false);
 }

@@ -31,12 +31,12 @@ static const struct {
 };
 
 static const sonde_column columns[] = {
-    {"Total Time (ns)", SONDE_COLUMN_AMOUNT}, {"Instances", SONDE_COLUMN_AMOUNT},
-    {"Cube (%)", SONDE_COLUMN_AMOUNT, 1},     {"Vector (%)", SONDE_COLUMN_AMOUNT, 1},
-    {"Scalar (%)", SONDE_COLUMN_AMOUNT, 1},   {"MTE1 (%)", SONDE_COLUMN_AMOUNT, 1},
-    {"MTE2 (%)", SONDE_COLUMN_AMOUNT, 1},     {"MTE3 (%)", SONDE_COLUMN_AMOUNT, 1},
-    {"FixPipe (%)", SONDE_COLUMN_AMOUNT, 1},  {"Bound By", SONDE_COLUMN_TEXT},
-    {"Core Type", SONDE_COLUMN_TEXT},         {"Name", SONDE_COLUMN_NAME},
+    {"Total Time (ns)", SONDE_COLUMN_AMOUNT},      {"Instances", SONDE_COLUMN_AMOUNT},
+    {"Cube (%)", SONDE_COLUMN_AMOUNT, 1},          {"Vector (%)", SONDE_COLUMN_AMOUNT, 1},
+    {"Scalar (%)", SONDE_COLUMN_AMOUNT, 1},        {"MTE1 (%)", SONDE_COLUMN_AMOUNT, 1},
+    {"MTE2 (%)", SONDE_COLUMN_AMOUNT, 1},          {"MTE3 (%)", SONDE_COLUMN_AMOUNT, 1},
+    {"FixPipe (%)", SONDE_COLUMN_AMOUNT, 1},       {"Bound By", SONDE_COLUMN_TEXT},
+    {"Core Type", SONDE_COLUMN_TEXT, .detail = 1}, {"Name", SONDE_COLUMN_NAME},
 };
 
 typedef struct {

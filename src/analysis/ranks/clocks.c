@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/base/order.h"
+
 #define MAX_SAMPLES 128
 #define MIN_SAMPLES_FOR_DRIFT 32
 // Crystals are good to 100 ppm; a steeper line is no clock's.
@@ -23,16 +25,9 @@ typedef struct {
     sonde_clock fit;
 } pairing;
 
-// Also orders structs by a leading int64_t.
-static int ascending(const void *first, const void *second)
-{
-    int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
-    return (a > b) - (a < b);
-}
-
 int64_t sonde_sort_for_median(int64_t *values, size_t count)
 {
-    qsort(values, count, sizeof *values, ascending);
+    sonde_sort_records(values, count, sizeof *values, 1);
     return values[count / 2];
 }
 
@@ -82,7 +77,7 @@ static sonde_clock fit_offset(const sample *samples, size_t count, double drift)
 
 static sonde_clock fit(sample *samples, size_t count)
 {
-    qsort(samples, count, sizeof *samples, ascending);
+    sonde_sort_records(samples, count, sizeof *samples, 1);
     sonde_clock steady = fit_offset(samples, count, 0);
     if (count >= MIN_SAMPLES_FOR_DRIFT) {
         sonde_clock early = fit_offset(samples, count / 2, 0);

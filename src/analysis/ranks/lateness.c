@@ -51,8 +51,9 @@ typedef struct {
 // Waiting for the device or for other ranks is the symptom.
 static bool is_symptom(const sonde_self_piece *piece)
 {
-    return piece->kind == SONDE_KIND_COLLECTIVE || piece->action == SONDE_ACTION_SYNC_DEVICE ||
-           piece->action == SONDE_ACTION_SYNC_STREAM || piece->action == SONDE_ACTION_SYNC_EVENT;
+    return (piece->kinds & SONDE_BIT(SONDE_KIND_COLLECTIVE)) ||
+           piece->action == SONDE_ACTION_SYNC_DEVICE || piece->action == SONDE_ACTION_SYNC_STREAM ||
+           piece->action == SONDE_ACTION_SYNC_EVENT;
 }
 
 static void add_piece(const sonde_self_piece *piece, void *context)

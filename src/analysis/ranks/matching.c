@@ -153,7 +153,34 @@ static uint64_t hash_text(sonde_text text, uint64_t seed)
     return XXH3_64bits_withSeed(text.data, text.length, seed);
 }
 
-static bool describe(const sonde_event *event, bool on_device, sonde_arrival *arrival)
+// Counters by a 64-bit key. Returns the counter, which starts at `initial`.
+static int64_t *counter_of(GHashTable *counters, int64_t key, int64_t initial)
+{
+    int64_t *entry = g_hash_table_lookup(counters, &key);
+    if (!entry) {
+        const int64_t fresh[] = {key, initial};
+        g_hash_table_add(counters, entry = g_memdup2(fresh, sizeof fresh));
+    }
+    return &entry[1];
+}
+
+static GHashTable *new_counters(void)
+{
+    return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+}
+
+// An MPI handle means nothing outside its process, so it stands for its place in order of first
+// use.
+static uint64_t identify_communicator(const sonde_event *event, GHashTable *handles)
+{
+    uint64_t name = hash_text(sonde_event_text(event, SONDE_ARG_COMMUNICATOR), 0);
+    return event->api == SONDE_API_MPI
+               ? (uint64_t)*counter_of(handles, name, g_hash_table_size(handles))
+               : name;
+}
+
+static bool describe(const sonde_event *event, bool on_device, GHashTable *handles,
+                     sonde_arrival *arrival)
 {
     if (event->kind != SONDE_KIND_COLLECTIVE && !(event->flags & SONDE_FLAG_COMMUNICATION))
         return false;
@@ -164,8 +191,7 @@ static bool describe(const sonde_event *event, bool on_device, sonde_arrival *ar
     int64_t sequence = sonde_event_int(event, SONDE_ARG_SEQUENCE, -1);
     if (shape == NOT_COLLECTIVE || (shape == UNKNOWN_OPERATION && !on_device && sequence < 0))
         return false;
-    uint64_t communicator =
-        hash_text(sonde_event_text(event, SONDE_ARG_COMMUNICATOR), sequence < 0);
+    uint64_t communicator = 2 * identify_communicator(event, handles) + (sequence < 0);
     *arrival = (sonde_arrival){.series = (int64_t)hash_text(operation, communicator),
                                .number = sequence,
                                .span = {event->start_ns, sonde_event_end(event)},
@@ -185,21 +211,12 @@ typedef struct {
     sonde_sorter *arrivals;
 } reading;
 
-static int64_t count_in_series(GHashTable *counts, int64_t series)
-{
-    int64_t *entry = g_hash_table_lookup(counts, &series);
-    if (!entry) {
-        const int64_t fresh[] = {series, 0};
-        g_hash_table_add(counts, entry = g_memdup2(fresh, sizeof fresh));
-    }
-    return entry[1]++;
-}
-
 static void read_member(guint index, void *context)
 {
     reading *job = context;
     const sonde_member *member = &g_array_index(job->members, sonde_member, index);
-    g_autoptr(GHashTable) counts = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    g_autoptr(GHashTable) counts = new_counters();
+    g_autoptr(GHashTable) handles = new_counters();
     g_autoptr(sonde_cursor) cursor = sonde_spans_on(job->report, member->tracks,
                                                     (sonde_selection){.kinds = COLLECTIVE_KINDS,
                                                                       .args = SONDE_ARGS_CANONICAL,
@@ -207,11 +224,12 @@ static void read_member(guint index, void *context)
     for (const sonde_event *event; (event = sonde_cursor_next(cursor));) {
         sonde_arrival arrival;
         if ((member->starts_early && event->start_ns < member->extent.start_ns) ||
-            !describe(event, sonde_report_track(job->report, event->track)->device, &arrival))
+            !describe(event, sonde_report_track(job->report, event->track)->device, handles,
+                      &arrival))
             continue;
         arrival.member = index;
         if (arrival.by_order)
-            arrival.number = count_in_series(counts, arrival.series);
+            arrival.number = (*counter_of(counts, arrival.series, 0))++;
         g_mutex_lock(&job->lock);
         sonde_sorter_add(job->arrivals, &arrival);
         g_mutex_unlock(&job->lock);

@@ -21,14 +21,14 @@ static bool run_on_job(const sonde_request *request, job_table *show, sonde_sink
 
 static const sonde_column rank_columns[] = {
     {"Rank", SONDE_COLUMN_ID},
-    {"Collectives", SONDE_COLUMN_AMOUNT},
+    {"Collectives", SONDE_COLUMN_AMOUNT, .detail = 1},
     {"Waiting (ns)", SONDE_COLUMN_AMOUNT},
     {"Transfer (ns)", SONDE_COLUMN_AMOUNT},
     {"Times Last", SONDE_COLUMN_AMOUNT},
     {"Delay Caused (ns)", SONDE_COLUMN_AMOUNT},
-    {"Clock Offset (ns)", SONDE_COLUMN_AMOUNT},
-    {"Clock Error (ns)", SONDE_COLUMN_AMOUNT},
-    {"Cause", SONDE_COLUMN_NAME},
+    {"Clock Offset (ns)", SONDE_COLUMN_AMOUNT, .detail = 2},
+    {"Clock Error (ns)", SONDE_COLUMN_AMOUNT, .detail = 3},
+    {"Cause", SONDE_COLUMN_NAME, .detail = 4},
 };
 
 static bool is_wanted(const GArray *ranks, int64_t rank)
@@ -91,7 +91,7 @@ static const sonde_column collective_columns[] = {
     {"Start (ns)", SONDE_COLUMN_AMOUNT},   {"Skew (ns)", SONDE_COLUMN_AMOUNT},
     {"Waiting (ns)", SONDE_COLUMN_AMOUNT}, {"Transfer (ns)", SONDE_COLUMN_AMOUNT},
     {"Late Rank", SONDE_COLUMN_ID},        {"Ranks", SONDE_COLUMN_AMOUNT},
-    {"Sequence", SONDE_COLUMN_ID},         {"Communicator", SONDE_COLUMN_TEXT},
+    {"Sequence", SONDE_COLUMN_ID},         {"Communicator", SONDE_COLUMN_TEXT, .detail = 1},
     {"Name", SONDE_COLUMN_NAME},
 };
 

@@ -17,10 +17,13 @@ typedef struct {
 
 // clang-format off
 #define TIME_COLUMNS {"Duration (ns)", SONDE_COLUMN_AMOUNT}, {"Start (ns)", SONDE_COLUMN_AMOUNT}
-#define TRANSFER_COLUMNS                                                     \
-    {"Bytes (MB)", SONDE_COLUMN_AMOUNT, 3}, {"PID", SONDE_COLUMN_ID},        \
-    {"Device ID", SONDE_COLUMN_ID}, {"Context ID", SONDE_COLUMN_ID},         \
-    {"Green Context ID", SONDE_COLUMN_ID}, {"Stream ID", SONDE_COLUMN_ID},   \
+#define TRANSFER_COLUMNS                                \
+    {"Bytes (MB)", SONDE_COLUMN_AMOUNT, 3},             \
+    {"PID", SONDE_COLUMN_ID, .detail = 2},              \
+    {"Device ID", SONDE_COLUMN_ID, .detail = 1},        \
+    {"Context ID", SONDE_COLUMN_ID, .detail = 3},       \
+    {"Green Context ID", SONDE_COLUMN_ID, .detail = 4}, \
+    {"Stream ID", SONDE_COLUMN_ID, .detail = 1},        \
     {"API Name", SONDE_COLUMN_NAME}
 // clang-format on
 

@@ -17,7 +17,7 @@ typedef struct {
 // What a stretch holds. It points into the text, which must outlive it.
 typedef struct {
     sonde_json_members members;
-    GArray *event_ends;        // uint32_t: where each event's members end.
+    GArray *event_ends; // uint32_t: where each event's members end.
     // The top-level members. `text` is their JSON, and `digits` counts the events before them.
     sonde_json_members extras;
     uint64_t repairs[SONDE_REPAIR_COUNT];

@@ -374,7 +374,8 @@ static bool find_element(mender *self, char closer, int *commas)
             return false;
         if (next == ',') {
             ++*commas;
-        } else if (closer == ']' || next == '"' || (!in_stray_text && is_bare_key(self, self->at))) {
+        } else if (closer == ']' || next == '"' ||
+                   (!in_stray_text && is_bare_key(self, self->at))) {
             return true;
         } else {
             self->repairs[SONDE_REPAIR_STRAY] += !in_stray_text;
@@ -399,7 +400,8 @@ static void mend_container(mender *self, int depth)
             mend_value(self, closer, depth);
     }
     bool is_closed = !self->abandoned && peek(self, self->at) == closer;
-    self->repairs[is_closed ? SONDE_REPAIR_COMMA : SONDE_REPAIR_BRACKET] += !is_closed || commas > 0;
+    self->repairs[is_closed ? SONDE_REPAIR_COMMA : SONDE_REPAIR_BRACKET] +=
+        !is_closed || commas > 0;
     self->at += is_closed;
     g_string_append_c(self->out, closer);
 }

@@ -137,7 +137,8 @@ HOT const char *scan_string(const sonde_json_text *text, const char *at, sonde_t
 // Takes up to eight digits at a time, without a branch for each.
 HOT const char *scan_digits(const char *at, uint64_t *value)
 {
-    static const uint64_t scales[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    static const uint64_t scales[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
     for (;;) {
         uint64_t word;
         memcpy(&word, at, sizeof word);
@@ -221,7 +222,8 @@ HOT const char *copy_scalar(const sonde_json_text *text, const char *at, char **
 }
 
 // Checks an array or object and copies it without white space. The copy never overtakes `at`.
-static const char *copy_nested(const sonde_json_text *text, const char *at, char **cursor, int depth)
+static const char *copy_nested(const sonde_json_text *text, const char *at, char **cursor,
+                               int depth)
 {
     char *out = *cursor, closer = *at == '{' ? '}' : ']';
     if (depth > SONDE_JSON_MAX_DEPTH)

@@ -39,15 +39,17 @@ static uint8x16_t weigh_neon(const char *data)
 {
     static const uint8_t weights[] = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
     int8x16_t bytes = vld1q_s8((const int8_t *)data);
-    uint8x16_t marks = vorrq_u8(vceqq_s8(bytes, vdupq_n_s8('"')), vceqq_s8(bytes, vdupq_n_s8('\\')));
+    uint8x16_t marks =
+        vorrq_u8(vceqq_s8(bytes, vdupq_n_s8('"')), vceqq_s8(bytes, vdupq_n_s8('\\')));
     return vandq_u8(vorrq_u8(marks, vcltq_s8(bytes, vdupq_n_s8(' '))), vld1q_u8(weights));
 }
 
 static void mark_neon(const char *data, size_t size, uint8_t *bits)
 {
     for (size_t i = 0; i < size; i += SONDE_STOPS_STRIDE) {
-        uint8x16_t sums = vpaddq_u8(vpaddq_u8(weigh_neon(data + i), weigh_neon(data + i + 16)),
-                                    vpaddq_u8(weigh_neon(data + i + 32), weigh_neon(data + i + 48)));
+        uint8x16_t sums =
+            vpaddq_u8(vpaddq_u8(weigh_neon(data + i), weigh_neon(data + i + 16)),
+                      vpaddq_u8(weigh_neon(data + i + 32), weigh_neon(data + i + 48)));
         vst1_u8(bits + i / 8, vget_low_u8(vpaddq_u8(sums, sums)));
     }
 }

@@ -1,5 +1,6 @@
 // Finds the bytes at which the scan of a JSON string must stop and look: quotes, backslashes,
-// control characters and all that is not ASCII. Uses libc only, so that it cross-compiles for tests.
+// control characters and all that is not ASCII. Uses libc only, so that it cross-compiles for
+// tests.
 #pragma once
 
 #include <stddef.h>

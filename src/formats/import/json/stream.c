@@ -58,7 +58,8 @@ static bool read_block(stream *self, block *next)
     next->is_last = self->input_ended = count < (gssize)wanted;
     next->is_guessed = self->at_boundary;
 
-    size_t cut = next->is_last ? 0 : sonde_json_guess_boundary((sonde_text){text->data, text->size});
+    size_t cut =
+        next->is_last ? 0 : sonde_json_guess_boundary((sonde_text){text->data, text->size});
     self->at_boundary = cut > 0;
     g_string_truncate(self->tail, 0);
     if (cut > 0) {

@@ -40,3 +40,16 @@ enum {
     SONDE_NSYS_SYNC_CONTEXT,
     SONDE_NSYS_SYNC_COUNT
 };
+
+// The process that a globalTid belongs to.
+static inline int64_t sonde_nsys_global_pid(int64_t global_tid)
+{
+    return global_tid & ~SONDE_NSYS_ID_MASK;
+}
+
+static inline const char *sonde_nsys_sync_label(int64_t type)
+{
+    static const char *const labels[SONDE_NSYS_SYNC_COUNT] = {
+        "Unknown", "Event sync", "Stream wait sync", "Stream sync", "Context sync"};
+    return labels[(uint64_t)type < SONDE_NSYS_SYNC_COUNT ? type : SONDE_NSYS_SYNC_UNKNOWN];
+}

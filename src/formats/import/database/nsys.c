@@ -164,14 +164,12 @@ static sonde_rows *open_event_records(table *from)
 
 static void fill_sync(table *from, sonde_event *event)
 {
-    static const char *const names[SONDE_NSYS_SYNC_COUNT] = {
-        "Unknown sync", "Event sync", "Stream wait sync", "Stream sync", "Context sync"};
     sonde_rows *rows = from->rows;
     sonde_database *database = from->database;
-    uint64_t type = sonde_rows_int(rows, NSYS_TYPE, 0);
+    int64_t type = sonde_rows_int(rows, NSYS_TYPE, 0);
     int64_t object = sonde_rows_int(rows, NSYS_ID, SONDE_NSYS_NO_ID);
     event->track = sonde_nsys_stream(rows, database);
-    event->name = sonde_text_of(names[type < SONDE_NSYS_SYNC_COUNT ? type : 0]);
+    event->name = sonde_text_of(sonde_nsys_sync_label(type));
     event->flags = SONDE_FLAG_WAIT;
     if (type == SONDE_NSYS_SYNC_STREAM)
         sonde_database_add_arg(database, sonde_rows_arg(rows, NSYS_STREAM, SONDE_ARG_WAIT_STREAM));

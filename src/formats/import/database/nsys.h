@@ -35,9 +35,3 @@ sonde_track_id sonde_nsys_stream(sonde_rows *rows, sonde_database *database);
 void sonde_nsys_describe(sonde_database *database);
 
 void sonde_nsys_read_markers(sonde_database *database, const char *table);
-
-// The process that a globalTid belongs to.
-static inline int64_t sonde_nsys_global_pid(int64_t global_tid)
-{
-    return global_tid & ~SONDE_NSYS_ID_MASK;
-}

@@ -10,6 +10,7 @@ static const struct {
     const char *table, *columns;
     void (*read)(sonde_database *database);
 } schemas[] = {
+    {"sonde-sqlite", "SONDE_EVENTS", "", sonde_read_own_export},
     {"nsys-sqlite", "StringIds", "id value", sonde_read_nsys},
     {"ascend-db", "STRING_IDS", "id value", sonde_read_ascend_db},
 };

@@ -1,0 +1,13 @@
+#include "formats/export/export.h"
+
+const sonde_exporter *const sonde_exporters[] = {&sonde_json_exporter, &sonde_sqlite_exporter,
+                                                 NULL};
+
+sonde_cursor *sonde_export_cursor(const sonde_export *request, sonde_track_id track)
+{
+    return sonde_cursor_new(request->report, &(sonde_selection){.tracks = &track,
+                                                                .track_count = 1,
+                                                                .range = &request->range,
+                                                                .args = SONDE_ARGS_ALL,
+                                                                .ordered = true});
+}

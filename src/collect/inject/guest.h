@@ -16,7 +16,9 @@ enum {
     SONDE_GUEST_MAX_TEXT = 32 << 10, // Bytes of text in one event or definition; the rest is cut.
 };
 
-// Ids are 0 once the process has made 8 MiB of definitions. Events that use 0 count as lost.
+// Once the process has made 8 MiB of definitions, new shapes are 0 and new tracks are
+// SONDE_GUEST_NO_TRACK. Events that use those count as lost.
+#define SONDE_GUEST_NO_TRACK UINT32_MAX
 typedef uint32_t sonde_guest_shape_id;
 typedef uint32_t sonde_guest_track_id;
 
@@ -73,7 +75,7 @@ typedef struct {
     uint16_t flags;                  // Added to the shape's.
 } sonde_guest_event;
 
-// A call in progress. It lives in the frame of the function that makes the call.
+// A call in progress. It lives in the frame of the function that makes the call, one to a frame.
 typedef struct {
     sonde_ticks start, end; // Set by enter and by leave.
     sonde_guest_shape_id shape;

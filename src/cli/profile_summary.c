@@ -1,0 +1,168 @@
+#include "cli/profile_summary.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "cli/reading.h"
+#include "core/table/shorten.h"
+
+enum {
+    NAME_WIDTH = 36
+};
+
+// Of the events of some kinds.
+typedef struct {
+    uint64_t count, total_ns;
+    const sonde_tally *longest;
+} total;
+
+static total add_up(const sonde_session *session, uint32_t kinds)
+{
+    total sum = {0};
+    for (int kind = 0; kind < SONDE_KIND_COUNT; kind++) {
+        GHashTableIter tallies;
+        g_hash_table_iter_init(&tallies, session->tallies[kind]);
+        for (void *value;
+             kinds & SONDE_BIT(kind) && g_hash_table_iter_next(&tallies, NULL, &value);) {
+            const sonde_tally *tally = value;
+            sum.count += tally->count;
+            sum.total_ns += tally->total_ns;
+            if (tally->count && *tally->name &&
+                (!sum.longest || tally->total_ns > sum.longest->total_ns))
+                sum.longest = tally;
+        }
+    }
+    return sum;
+}
+
+static void add_count(GString *line, uint64_t count, const char *one, const char *several)
+{
+    g_string_append_printf(line, "%s %s", sonde_format_count((int64_t)count).text,
+                           count == 1 ? one : several);
+}
+
+static void add_name(GString *line, const char *name)
+{
+    g_autofree char *shown = g_utf8_make_valid(name, -1);
+    sonde_shorten_names(&shown, 1, NAME_WIDTH);
+    g_string_append(line, shown);
+}
+
+static void add_longest(GString *line, const sonde_tally *tally)
+{
+    if (!tally)
+        return;
+    g_string_append(line, "; most time in ");
+    add_name(line, tally->name);
+    g_string_append_printf(line, " (%s)", sonde_format_time((int64_t)tally->total_ns).text);
+}
+
+static void describe_run(GString *line, const sonde_recording *recording, const char *program)
+{
+    add_name(line, program);
+    g_string_append_printf(line, " for %s: ", sonde_format_time(recording->duration_ns).text);
+    add_count(line, recording->session.process_count, "process", "processes");
+    g_string_append(line, ", ");
+    add_count(line, recording->session.thread_count, "thread", "threads");
+    if (recording->runs_on)
+        g_string_append(line, ", still running");
+    else if (recording->signal)
+        g_string_append_printf(line, ", ended by signal %d (%s)", recording->signal,
+                               g_strsignal(recording->signal));
+    else
+        g_string_append_printf(line, ", exit status %d", recording->status);
+}
+
+static void describe_trace(GString *line, const sonde_session *session, const sonde_trust *trust)
+{
+    for (guint i = 0; i < session->traced->len; i++)
+        g_string_append_printf(line, "%s%s", i ? ", " : "", (char *)session->traced->pdata[i]);
+    g_string_append(line, session->traced->len ? ": " : "nothing: ");
+    add_count(line, sonde_writer_event_count(session->writer), "event", "events");
+    if (trust)
+        g_string_append_printf(line, ", %s lost%s",
+                               trust->lost ? sonde_format_count((int64_t)trust->lost).text : "none",
+                               trust->complete ? "" : ", but incomplete (see above)");
+}
+
+static void describe_host(GString *line, const sonde_session *session)
+{
+    total api = add_up(session, SONDE_BIT(SONDE_KIND_API));
+    total os = add_up(session, SONDE_BIT(SONDE_KIND_OS));
+    total markers = add_up(session, SONDE_BIT(SONDE_KIND_RANGE));
+    if (api.count) {
+        add_count(line, api.count, "API call", "API calls");
+        g_string_append(line, ", ");
+    }
+    add_count(line, os.count, "OS call", "OS calls");
+    if (markers.count) {
+        g_string_append(line, ", ");
+        add_count(line, markers.count, "marker", "markers");
+    }
+    // Beside a device, most OS time is that of the driver's idle threads.
+    add_longest(line, api.count ? api.longest : os.longest);
+}
+
+static void describe_device(GString *line, const sonde_session *session)
+{
+    total all = add_up(session, SONDE_DEVICE_WORK);
+    total kernels = add_up(session, SONDE_BIT(SONDE_KIND_KERNEL));
+    if (all.count == 0) {
+        g_string_append(line, "no work seen");
+        return;
+    }
+    add_count(line, kernels.count, "kernel", "kernels");
+    g_string_append(line, ", ");
+    add_count(line, all.count - kernels.count, "memory operation", "memory operations");
+    add_longest(line, all.longest);
+}
+
+static void describe_file(GString *line, const char *path)
+{
+    struct stat status;
+    g_string_append(line, path);
+    if (stat(path, &status) == 0)
+        g_string_append_printf(line, " (%s)", sonde_format_bytes(status.st_size).text);
+}
+
+static void suggest_next(GString *line, const char *path)
+{
+    bool is_plain = !path[strspn(path, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-./")];
+    g_autofree char *quoted = is_plain ? g_strdup(path) : g_shell_quote(path);
+    g_string_append_printf(line, "sonde analyze %s%s", *path == '-' ? "./" : "", quoted);
+}
+
+static void print_line(const char *label, GString *line)
+{
+    g_autofree char *valid = g_utf8_make_valid(line->str, -1);
+    g_string_truncate(line, 0);
+    for (const char *at = valid; *at; at = g_utf8_next_char(at))
+        g_string_append_unichar(line,
+                                g_unichar_iscntrl(g_utf8_get_char(at)) ? ' ' : g_utf8_get_char(at));
+    fprintf(stderr, "%-9s %s\n", label, line->str);
+    g_string_truncate(line, 0);
+}
+
+void sonde_summarise_recording(const sonde_recording *recording, const char *program)
+{
+    // A device, such as /dev/null, cannot be read back.
+    g_autoptr(sonde_report) report = g_file_test(recording->path, G_FILE_TEST_IS_REGULAR)
+                                         ? sonde_report_open(recording->path, NULL)
+                                         : NULL;
+    g_autoptr(sonde_trust) trust = report ? sonde_report_trust(report) : NULL;
+    if (report)
+        sonde_cli_warn_about(report);
+    g_autoptr(GString) line = g_string_new(NULL);
+    describe_run(line, recording, program);
+    print_line("Recorded", line);
+    describe_trace(line, &recording->session, trust);
+    print_line("Traced", line);
+    describe_host(line, &recording->session);
+    print_line("Host", line);
+    describe_device(line, &recording->session);
+    print_line("Device", line);
+    describe_file(line, recording->path);
+    print_line("Report", line);
+    suggest_next(line, recording->path);
+    print_line("Next", line);
+}

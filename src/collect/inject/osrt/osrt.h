@@ -1,0 +1,95 @@
+// What the wrappers of libc and pthread functions share.
+#pragma once
+
+#include <errno.h>
+
+#include "collect/inject/core/emit.h"
+#include "collect/inject/core/interpose.h"
+
+// The fields of a call. The first is the object acted on, and the second is the result.
+typedef enum {
+    SONDE_OS_PLAIN, // Only the result.
+    SONDE_OS_NUMBER,
+    SONDE_OS_ADDRESS,
+    SONDE_OS_TRANSFER,  // A descriptor; then the bytes moved.
+    SONDE_OS_MAPPING,   // An address; then the length.
+    SONDE_OS_CONDITION, // An address; then the mutex.
+} sonde_os_fields;
+
+typedef struct {
+    const char *name;
+    uint8_t fields; // sonde_os_fields
+    uint8_t action;
+    uint16_t flags;
+    _Atomic sonde_guest_shape_id shape; // Defined on first use.
+} sonde_os_function;
+
+// Declares `function` inside a wrapper.
+#define SONDE_OS_FUNCTION(name, fields, action, flags) \
+    static sonde_os_function function = {name, SONDE_OS_##fields, SONDE_WIRE_ACTION_##action, flags}
+
+typedef enum {
+    SONDE_KEEP_IF_LONG,
+    SONDE_KEEP_ALWAYS,
+    SONDE_KEEP_IF_ALL, // Only when the threshold is 0.
+} sonde_keep;
+
+sonde_guest_shape_id sonde_os_define(sonde_os_function *function);
+
+static inline bool sonde_os_traced(void)
+{
+    return sonde_thread_ready() && sonde_thread.traces_os && !sonde_thread.suspended;
+}
+
+static inline bool sonde_os_keeps_all(void)
+{
+    return sonde_process.threshold_ticks == 0;
+}
+
+static inline void sonde_os_enter(sonde_guest_call *call, sonde_os_function *function,
+                                  uint64_t object, uint16_t flags)
+{
+    // Pairs with the store in sonde_os_define.
+    sonde_guest_shape_id shape = atomic_load_explicit(&function->shape, memory_order_acquire);
+    sonde_call_open(call, shape ? shape : sonde_os_define(function), flags, true, object);
+}
+
+static inline void sonde_os_leave(sonde_guest_call *call, sonde_keep keep, uint16_t flags,
+                                  uint64_t object, int64_t result, uint64_t third)
+{
+    if (!sonde_call_close(call))
+        return;
+    if (sonde_os_keeps_all() || keep == SONDE_KEEP_ALWAYS ||
+        (keep == SONDE_KEEP_IF_LONG && call->end - call->start >= sonde_process.threshold_ticks))
+        sonde_write_call(call, flags, object, result, third);
+}
+
+// For a function that returns -1 and sets errno. The report has the negative errno as its result.
+static inline void sonde_os_leave_minus_one(sonde_guest_call *call, sonde_keep keep, uint16_t flags,
+                                            uint64_t object, int64_t result, uint64_t third)
+{
+    bool failed = result == -1;
+    sonde_os_leave(call, keep, flags | (failed ? SONDE_WIRE_FLAG_FAILED : 0), object,
+                   failed ? -errno : result, third);
+}
+
+// For a function that returns an error number.
+static inline void sonde_os_leave_status(sonde_guest_call *call, sonde_keep keep, uint16_t flags,
+                                         uint64_t object, int64_t result, uint64_t third)
+{
+    sonde_os_leave(call, keep, flags | (result > 0 ? SONDE_WIRE_FLAG_FAILED : 0), object, result,
+                   third);
+}
+
+// The body of a wrapper that is recorded when it takes long. `leave` is `minus_one` or `status`,
+// and `third` may use `result`.
+#define SONDE_OS_TIMED(id, arguments, leave, object, third)                         \
+    if (!sonde_os_traced())                                                         \
+        return SONDE_ORIGINAL(id) arguments;                                        \
+    sonde_guest_call call;                                                          \
+    uint64_t acted_on = (uint64_t)(object);                                         \
+    sonde_os_enter(&call, &function, acted_on, 0);                                  \
+    __auto_type result = SONDE_ORIGINAL(id) arguments;                              \
+    sonde_os_leave_##leave(&call, SONDE_KEEP_IF_LONG, 0, acted_on, (int64_t)result, \
+                           (uint64_t)(third));                                      \
+    return result

@@ -1,0 +1,141 @@
+#include "collect/record/account.h"
+
+#include "collect/record/program.h"
+#include "core/base/secrets.h"
+
+enum {
+    MAX_NAMED = 8
+};
+
+static int64_t read_clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * SONDE_NS_PER_S + now.tv_nsec;
+}
+
+static json_t *array_of(char *const *texts, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, sonde_json_string(texts[i]));
+    return array;
+}
+
+static json_t *object_of(char **environment)
+{
+    json_t *object = json_object();
+    for (; *environment; environment++) {
+        const char *equals = strchrnul(*environment, '=');
+        g_autofree char *name = g_utf8_make_valid(*environment, equals - *environment);
+        json_object_set_new(object, name, sonde_json_string(*equals ? equals + 1 : ""));
+    }
+    return object;
+}
+
+static void set_integer(sonde_session *session, const char *key, int64_t value)
+{
+    sonde_writer_set_meta(session->writer, key, json_integer(value));
+}
+
+void sonde_account_for_launch(sonde_session *session, const sonde_recording_options *options,
+                              char **environment)
+{
+    json_t *command = array_of(options->command, g_strv_length(options->command));
+    json_t *variables = object_of(environment);
+    if (!options->keep_secrets) {
+        sonde_redact(command);
+        sonde_redact(variables);
+    }
+    g_autofree char *directory = g_get_current_dir();
+    sonde_writer *writer = session->writer;
+    sonde_writer_set_meta(writer, SONDE_META_COMMAND, command);
+    sonde_writer_set_meta(writer, SONDE_META_ENVIRONMENT, variables);
+    sonde_writer_set_meta(writer, SONDE_META_DIRECTORY, sonde_json_string(directory));
+    sonde_writer_set_meta(
+        writer, SONDE_META_SETTINGS,
+        json_pack("{sosIsIsIss}", "trace",
+                  array_of(options->collectors, g_strv_length(options->collectors)),
+                  "osrt_threshold_ns", (json_int_t)options->threshold_ns, "delay_ns",
+                  (json_int_t)options->delay_ns, "duration_ns", (json_int_t)options->duration_ns,
+                  "clock", session->clock.use_counter ? "counter" : "monotonic"));
+    set_integer(session, SONDE_META_ORIGIN_NS,
+                read_clock_ns(CLOCK_REALTIME) - sonde_clock_now_ns(&session->clock));
+    set_integer(session, SONDE_META_CALL_COST_NS, sonde_clock_call_cost_ns(&session->clock));
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void sonde_account_for_progress(sonde_session *session)
+{
+    g_ptr_array_sort(session->traced, compare_texts);
+    sonde_writer_set_meta(session->writer, SONDE_META_TRACED,
+                          array_of((char **)session->traced->pdata, session->traced->len));
+}
+
+static void name_untraced(sonde_session *session, const char *program, bool is_running)
+{
+    g_autofree char *found = sonde_program_find(program, g_getenv("PATH"), NULL);
+    const char *obstacle = found ? sonde_program_obstacle(found) : NULL;
+    if (!obstacle && is_running)
+        return; // It may only just have started.
+    g_autofree char *name = g_utf8_make_valid(program, -1);
+    g_autofree char *cause = g_strconcat("not_injected:", name, NULL);
+    g_autofree char *message = g_strdup_printf(
+        "%s was not traced: it %s", name,
+        obstacle ? obstacle
+                 : "never reached the recorder; it may be statically linked or setuid, have "
+                   "another user or network namespace, or have failed to start");
+    sonde_writer_problem(session->writer, SONDE_PROBLEM_INCOMPLETE, cause, 1, message);
+}
+
+static void name_living(sonde_session *session, GPtrArray *living)
+{
+    g_ptr_array_sort(living, compare_texts);
+    g_autoptr(GString) message = g_string_new("still running, and no longer recorded:");
+    for (guint i = 0; i < MIN(living->len, MAX_NAMED); i++)
+        g_string_append_printf(message, "%s %s", i ? "," : "", (char *)living->pdata[i]);
+    if (living->len > MAX_NAMED)
+        g_string_append_printf(message, " and %u more", living->len - MAX_NAMED);
+    sonde_writer_problem(session->writer, SONDE_PROBLEM_WARNING, "still_running", 0, message->str);
+}
+
+void sonde_account_for_processes(sonde_session *session, sonde_targets *targets, bool name_running)
+{
+    g_autoptr(GPtrArray) living = g_ptr_array_new_with_free_func(g_free);
+    sonde_targets_list_living(targets, living);
+    g_autoptr(GHashTable) untraced = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GList) pids = g_hash_table_get_keys(session->awaited);
+    for (GList *at = pids; at; at = at->next) {
+        int32_t pid = GPOINTER_TO_INT(at->data);
+        const char *program = sonde_session_awaited(session, pid);
+        if (!program)
+            continue;
+        bool is_running = sonde_program_is_running(pid);
+        if (is_running && !sonde_targets_has(targets, pid))
+            g_ptr_array_add(living, g_strdup_printf("%s (%d)", program, pid));
+        if (g_hash_table_size(untraced) < MAX_NAMED && g_hash_table_add(untraced, (char *)program))
+            name_untraced(session, program, is_running);
+    }
+    if (name_running && living->len > 0)
+        name_living(session, living);
+}
+
+void sonde_account_for_end(sonde_recording *recording)
+{
+    sonde_session *session = &recording->session;
+    sonde_account_for_progress(session);
+    if (!recording->runs_on)
+        set_integer(session, SONDE_META_EXIT_STATUS, recording->status);
+    set_integer(session, SONDE_META_DURATION_NS, recording->duration_ns);
+    set_integer(session, SONDE_META_CLOCK_ERROR_NS,
+                session->clock.error_ns + session->device_clock_error_ns);
+    set_integer(session, SONDE_META_RECORDER_CPU_NS, read_clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+    if (session->begin_ns == INT64_MAX)
+        sonde_writer_problem(session->writer, SONDE_PROBLEM_WARNING, "ended_in_delay", 0,
+                             "the program ended before the delay was over, so nothing was "
+                             "recorded; give a shorter --delay");
+}

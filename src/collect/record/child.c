@@ -1,0 +1,138 @@
+#include "collect/record/child.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/base/error.h"
+
+enum {
+    STATUS_OF_SIGNAL = 128
+};
+
+static const int forwarded[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+
+bool sonde_child_init(sonde_child *child, GError **error)
+{
+    *child = (sonde_child){0};
+    sigemptyset(&child->ignored);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&child->ignored, number);
+    }
+    sigset_t taken;
+    sigemptyset(&taken);
+    sigaddset(&taken, SIGCHLD);
+    for (size_t i = 0; i < G_N_ELEMENTS(forwarded); i++)
+        sigaddset(&taken, forwarded[i]);
+    sigprocmask(SIG_BLOCK, &taken, &child->mask);
+    signal(SIGCHLD, SIG_DFL);
+    // These are to be errors of a write.
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    child->signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+    return child->signals >= 0 || sonde_fail_errno(error, "cannot watch for signals");
+}
+
+static void dismiss_witness(sonde_child *child)
+{
+    if (!child->witness)
+        return;
+    kill(child->witness, SIGKILL);
+    waitpid(child->witness, NULL, 0);
+    close(child->witness_input);
+    child->witness = 0;
+}
+
+// Signals stay blocked: one that comes as the program ends must not cut off the summary.
+void sonde_child_clear(sonde_child *child)
+{
+    dismiss_witness(child);
+    if (child->signals >= 0)
+        close(child->signals);
+}
+
+static void restore_signals(void *data)
+{
+    const sonde_child *child = data;
+    for (int number = 1; number < NSIG; number++)
+        signal(number, sigismember(&child->ignored, number) == 1 ? SIG_IGN : SIG_DFL);
+    sigprocmask(SIG_SETMASK, &child->mask, NULL);
+}
+
+bool sonde_child_launch(sonde_child *child, const char *path, char *const *argv, char **environment,
+                        GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add(builder, path);
+    for (; *argv; argv++)
+        g_strv_builder_add(builder, *argv);
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    g_autoptr(GError) cause = NULL;
+    if (g_spawn_async(NULL, arguments, environment,
+                      G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_DO_NOT_REAP_CHILD |
+                          G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CHILD_INHERITS_STDIN,
+                      restore_signals, child, &child->pid, &cause))
+        return true;
+    return sonde_fail(error, SONDE_ERROR_SYSTEM, "cannot run %s: %s", path,
+                      cause->code == G_SPAWN_ERROR_NOENT ? "its interpreter or loader is missing"
+                                                         : cause->message);
+}
+
+// A signal does not say whether it was sent to a group. So an idle member of the group, with our
+// blocked signals, keeps those that were. It ends with its input, should the controller be killed.
+void sonde_child_watch_group(sonde_child *child)
+{
+    if (!child->witness)
+        g_spawn_async_with_pipes(
+            "/", (char *[]){"/bin/cat", NULL}, (char *[]){NULL},
+            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
+            NULL, NULL, &child->witness, &child->witness_input, NULL, NULL, NULL);
+}
+
+static uint64_t witnessed_signals(const sonde_child *child)
+{
+    static const char label[] = "\nShdPnd:";
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", child->witness);
+    g_autofree char *status = NULL;
+    const char *line =
+        g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, label) : NULL;
+    return line ? strtoull(line + strlen(label), NULL, 16) : 0;
+}
+
+static bool has_had(const sonde_child *child, const struct signalfd_siginfo *sent)
+{
+    if (sent->ssi_pid == (uint32_t)child->pid)
+        return true;
+    if (getpgid(child->pid) != getpgrp())
+        return false;
+    // A terminal's keys go to the group, but its hanging up may go to a session's leader alone.
+    bool is_key = sent->ssi_code == SI_KERNEL && sent->ssi_signo != SIGHUP;
+    return is_key || witnessed_signals(child) >> (sent->ssi_signo - 1) & 1;
+}
+
+void sonde_child_serve(sonde_child *child)
+{
+    bool was_signalled = false;
+    struct signalfd_siginfo sent;
+    while (read(child->signals, &sent, sizeof sent) == sizeof sent) {
+        if (sent.ssi_signo == SIGCHLD || child->has_ended)
+            continue;
+        was_signalled = true;
+        if (!has_had(child, &sent))
+            kill(child->pid, (int)sent.ssi_signo);
+    }
+    int status;
+    if (!child->has_ended && waitpid(child->pid, &status, WNOHANG) == child->pid) {
+        child->has_ended = true;
+        child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        child->status = child->signal ? STATUS_OF_SIGNAL + child->signal : WEXITSTATUS(status);
+    }
+    if (was_signalled && child->witness) {
+        dismiss_witness(child);
+        sonde_child_watch_group(child);
+    }
+}

@@ -1,0 +1,30 @@
+// The launched program, and the signals that are meant for it.
+#pragma once
+
+#include <glib.h>
+#include <signal.h>
+#include <stdbool.h>
+
+typedef struct {
+    GPid pid;
+    bool has_ended;
+    int status;  // As a shell would give it.
+    int signal;  // The one that ended it, or 0.
+    int signals; // Readable when sonde_child_serve has work.
+    // What the controller started with, and the program must start with too.
+    sigset_t mask, ignored;
+    GPid witness;
+    int witness_input;
+} sonde_child;
+
+// From here on, signals that would end the controller wait for sonde_child_serve.
+bool sonde_child_init(sonde_child *child, GError **error);
+void sonde_child_clear(sonde_child *child);
+
+bool sonde_child_launch(sonde_child *child, const char *path, char *const *argv, char **environment,
+                        GError **error);
+// Lets sonde_child_serve tell a signal for the whole process group, which the program has had
+// already, from one for the controller alone. It starts a process, so short runs do without.
+void sonde_child_watch_group(sonde_child *child);
+// Forwards signals, and notices the program's end.
+void sonde_child_serve(sonde_child *child);

@@ -1,0 +1,358 @@
+#include "collect/record/decoder.h"
+
+#include "collect/record/items.h"
+
+enum {
+    KNOWN_FLAGS = (1 << SONDE_FLAG_COUNT) - 1,
+    MAX_RANGE_BYTES = 64 << 20,
+    RANGE_OVERHEAD_BYTES = 32, // Of the allocator and the hash table.
+};
+
+// One end of a range. Another thread's ring, which may be read sooner or later, can hold the other.
+typedef struct {
+    sonde_head head; // Of the beginning; its tag is 0 for an end.
+    sonde_track_id thread;
+    int64_t end_ns;
+    uint64_t items[];
+} range_end;
+
+void sonde_decoder_init(sonde_decoder *decoder, sonde_threads *threads, const sonde_arena *arena)
+{
+    *decoder = (sonde_decoder){threads->session, threads,
+                               .ranges = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    sonde_definitions_init(&decoder->definitions, threads->session, arena, threads->process);
+}
+
+void sonde_decoder_clear(sonde_decoder *decoder)
+{
+    sonde_definitions_clear(&decoder->definitions);
+    g_hash_table_unref(decoder->ranges);
+}
+
+static inline int64_t span_between(int64_t start_ns, int64_t end_ns)
+{
+    // The counters of two CPUs may be a few ticks apart.
+    return end_ns > start_ns ? (int64_t)((uint64_t)end_ns - (uint64_t)start_ns) : 0;
+}
+
+static inline void append(sonde_decoder *decoder, sonde_defined_shape *shape, sonde_tally *tally,
+                          const sonde_event *event)
+{
+    if (G_UNLIKELY(shape->collector)) {
+        sonde_session_note_collector(decoder->session, shape->collector);
+        g_clear_pointer(&shape->collector, g_free);
+    }
+    tally->count++;
+    tally->total_ns += event->duration_ns;
+    sonde_append(decoder->session->appender, event);
+}
+
+static inline uint16_t find_hint(sonde_decoder *decoder, sonde_defined_shape *shape, uint16_t flags)
+{
+    for (int i = 0; i < SONDE_SHAPE_VARIANTS; i++) {
+        if (G_UNLIKELY(!shape->variants[i].hint) && decoder->threads->last_hint < UINT16_MAX) {
+            shape->variants[i].flags = flags;
+            shape->variants[i].hint = ++decoder->threads->last_hint;
+        }
+        if (shape->variants[i].flags == flags)
+            return shape->variants[i].hint;
+    }
+    return 0;
+}
+
+// The ring's context already holds the call's end and values.
+static inline bool write_call(sonde_decoder *decoder, const sonde_ring_context *ring,
+                              uint32_t shape_id, uint16_t flags, uint64_t start)
+{
+    sonde_defined_shape *shape = sonde_definitions_shape(&decoder->definitions, shape_id);
+    if (G_UNLIKELY(!shape || !shape->fits_call))
+        return false;
+    sonde_session *session = decoder->session;
+    int64_t start_ns = sonde_clock_ns(&session->clock, start);
+    int64_t end_ns = sonde_clock_ns(&session->clock, ring->last.end);
+    if (G_UNLIKELY(end_ns < session->begin_ns))
+        return true;
+
+    sonde_event *call = &shape->call;
+    for (uint32_t i = 0; i < call->arg_count; i++)
+        shape->call_args[i].integer = (int64_t)ring->last.values[shape->call_fields[i]];
+    call->start_ns = start_ns;
+    call->duration_ns = span_between(start_ns, end_ns);
+    call->track = ring->thread;
+    call->flags = (shape->event.flags | flags) & KNOWN_FLAGS;
+    call->shape_hint = find_hint(decoder, shape, flags);
+    append(decoder, shape, shape->tally, call);
+    return true;
+}
+
+static uint32_t read_args(const sonde_defined_shape *shape, sonde_items *items, uint32_t absent,
+                          sonde_arg *args)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < shape->field_count; i++) {
+        if (absent >> i & 1)
+            continue;
+        args[count] = shape->fields[i];
+        if (sonde_value_is_text(args[count].type))
+            args[count].text = sonde_text_of(sonde_items_text(items));
+        else
+            args[count].integer = (int64_t)sonde_items_number(items);
+        count += args[count].key != 0;
+    }
+    return count;
+}
+
+// Sets the event's times, and returns its end in report time. `end_ns` may replace `end`.
+static int64_t place_event(sonde_decoder *decoder, sonde_event *event,
+                           const sonde_defined_track *track, uint64_t start, uint64_t end,
+                           const int64_t *end_ns)
+{
+    const sonde_device_clock *device =
+        track && track->clock_owner ? &track->clock_owner->clock : NULL;
+    sonde_clock *host = &decoder->session->clock;
+    end = event->type == SONDE_SPAN ? end : start;
+    event->start_ns = device ? sonde_device_clock_time(device, start) : sonde_clock_ns(host, start);
+    int64_t own_end_ns = end_ns   ? *end_ns
+                         : device ? sonde_device_clock_time(device, end)
+                                  : sonde_clock_ns(host, end);
+    event->duration_ns = event->type == SONDE_SPAN ? span_between(event->start_ns, own_end_ns) : 0;
+    return (int64_t)((uint64_t)own_end_ns + (device ? sonde_device_clock_offset(device) : 0));
+}
+
+static bool write_event(sonde_decoder *decoder, sonde_track_id thread, sonde_head head,
+                        sonde_items *items, const int64_t *end_ns)
+{
+    uint64_t start = sonde_items_number(items), end = sonde_items_number(items);
+    uint64_t track_id = sonde_items_number(items);
+    uint32_t absent = sonde_items_number(items);
+    const char *name = sonde_items_number(items) ? sonde_items_text(items) : NULL;
+    sonde_defined_shape *shape = sonde_definitions_shape(&decoder->definitions, head.id);
+    sonde_defined_track *track =
+        track_id ? sonde_definitions_track(&decoder->definitions, track_id) : NULL;
+    if (!shape || (track_id && !track))
+        return false;
+
+    sonde_arg args[SONDE_RECORD_MAX_FIELDS];
+    sonde_event event = shape->event;
+    event.args = args;
+    event.arg_count = read_args(shape, items, absent, args);
+    event.flags = (event.flags | head.flags) & KNOWN_FLAGS;
+    if (items->damaged)
+        return false;
+    if (track && track->clock_owner && !track->clock_owner->clock.observations) {
+        sonde_writer_problem(decoder->session->writer, SONDE_PROBLEM_LOST, "device_clock_unknown",
+                             1, "a device's clock could not be related to the host's");
+        return true;
+    }
+    if (place_event(decoder, &event, track, start, end, end_ns) < decoder->session->begin_ns)
+        return true;
+    event.track = track ? sonde_definitions_use_track(&decoder->definitions, track) : thread;
+    if (name)
+        event.name = sonde_text_of(name);
+    append(decoder, shape,
+           name ? sonde_session_tally(decoder->session, event.kind, name) : shape->tally, &event);
+    return true;
+}
+
+static size_t range_bytes(sonde_head head)
+{
+    return sizeof(range_end) + head.words * sizeof(uint64_t);
+}
+
+static void keep_range_end(sonde_decoder *decoder, uint64_t id, range_end end,
+                           const uint64_t *items)
+{
+    if (decoder->range_bytes > MAX_RANGE_BYTES) {
+        sonde_writer_problem(decoder->session->writer, SONDE_PROBLEM_LOST, "too_many_open_ranges",
+                             end.head.tag != 0, "a process had 64 MiB of ranges open at once");
+        return;
+    }
+    range_end *kept = g_malloc(range_bytes(end.head));
+    *kept = end;
+    if (items)
+        memcpy(kept->items, items, (end.head.words - 1) * sizeof *items);
+    decoder->range_bytes += range_bytes(end.head) + RANGE_OVERHEAD_BYTES;
+    g_hash_table_insert(decoder->ranges, GSIZE_TO_POINTER(id), kept);
+}
+
+// The caller frees it.
+static range_end *take_range_end(sonde_decoder *decoder, uint64_t id)
+{
+    void *kept;
+    if (!g_hash_table_steal_extended(decoder->ranges, GSIZE_TO_POINTER(id), NULL, &kept))
+        return NULL;
+    decoder->range_bytes -= range_bytes(((range_end *)kept)->head) + RANGE_OVERHEAD_BYTES;
+    return kept;
+}
+
+static bool write_kept_range(sonde_decoder *decoder, const range_end *begin, int64_t end_ns)
+{
+    sonde_items items = {begin->items, begin->items + begin->head.words - 1};
+    return write_event(decoder, begin->thread, begin->head, &items, &end_ns);
+}
+
+static bool begin_range(sonde_decoder *decoder, sonde_track_id thread, sonde_head head,
+                        sonde_items *items)
+{
+    sonde_items ahead = *items;
+    sonde_items_number(&ahead);
+    uint64_t id = sonde_items_number(&ahead);
+    if (ahead.damaged)
+        return false;
+    g_autofree range_end *end = take_range_end(decoder, id);
+    if (end)
+        return write_event(decoder, thread, head, items, &end->end_ns);
+    keep_range_end(decoder, id, (range_end){head, thread}, items->at);
+    return true;
+}
+
+static bool end_range(sonde_decoder *decoder, sonde_items *items)
+{
+    uint64_t id = sonde_items_number(items);
+    int64_t end_ns = sonde_clock_ns(&decoder->session->clock, sonde_items_number(items));
+    g_autofree range_end *begin = take_range_end(decoder, id);
+    if (begin && begin->head.tag)
+        return write_kept_range(decoder, begin, end_ns);
+    keep_range_end(decoder, id, (range_end){.end_ns = end_ns}, NULL);
+    return true;
+}
+
+static bool observe_clock(sonde_decoder *decoder, sonde_head head, sonde_items *items)
+{
+    sonde_defined_track *track = sonde_definitions_track(&decoder->definitions, head.id);
+    uint64_t not_before = sonde_items_number(items), device_ns = sonde_items_number(items);
+    uint64_t not_after = sonde_items_number(items);
+    sonde_clock *host = &decoder->session->clock;
+    if (track && track->clock_owner && !items->damaged)
+        sonde_device_clock_observe(
+            &track->clock_owner->clock,
+            not_before ? sonde_clock_ns(host, not_before) : -SONDE_UNBOUNDED_NS, device_ns,
+            not_after ? sonde_clock_ns(host, not_after) : SONDE_UNBOUNDED_NS);
+    return track != NULL;
+}
+
+static bool name_track(sonde_decoder *decoder, sonde_head head, sonde_items *items)
+{
+    sonde_defined_track *track = sonde_definitions_track(&decoder->definitions, head.id);
+    if (track)
+        sonde_definitions_name_track(&decoder->definitions, track, sonde_items_text(items));
+    return track != NULL;
+}
+
+static bool name_thread(sonde_decoder *decoder, sonde_head head, sonde_items *items)
+{
+    sonde_name_rank rank = sonde_items_choice(items, SONDE_NAME_FOR_PROFILERS + 1);
+    const char *name = sonde_items_text(items);
+    if (!items->damaged)
+        sonde_threads_name(decoder->threads, (int32_t)head.id, rank, name);
+    return true;
+}
+
+static bool note_problem(sonde_decoder *decoder, sonde_head head, sonde_items *items)
+{
+    uint32_t count = sonde_items_number(items);
+    const char *cause = sonde_items_text(items), *message = sonde_items_text(items);
+    if (items->damaged || head.id >= SONDE_PROBLEM_KIND_COUNT)
+        return false;
+    sonde_writer_problem(decoder->session->writer, head.id, cause, count, message);
+    return true;
+}
+
+static bool note_exec(sonde_decoder *decoder, sonde_head head, sonde_items *items)
+{
+    int change = sonde_items_number(items) == 1 ? 1 : -1;
+    sonde_session_await(decoder->session, (int32_t)head.id, change, sonde_items_text(items));
+    return true;
+}
+
+static bool decode_items(sonde_decoder *decoder, sonde_ring_context *ring, sonde_head head,
+                         sonde_items *items)
+{
+    switch (head.tag) {
+    case SONDE_RECORD_THREAD:
+        ring->thread = sonde_threads_track(decoder->threads, (int32_t)head.id);
+        return true;
+    case SONDE_RECORD_EVENT:
+        return write_event(decoder, ring->thread, head, items, NULL);
+    case SONDE_RECORD_BEGIN:
+        return begin_range(decoder, ring->thread, head, items);
+    case SONDE_RECORD_END:
+        return end_range(decoder, items);
+    case SONDE_RECORD_THREAD_NAME:
+        return name_thread(decoder, head, items);
+    case SONDE_RECORD_TRACK_NAME:
+        return name_track(decoder, head, items);
+    case SONDE_RECORD_CLOCK:
+        return observe_clock(decoder, head, items);
+    case SONDE_RECORD_PROBLEM:
+        return note_problem(decoder, head, items);
+    case SONDE_RECORD_EXEC:
+        return note_exec(decoder, head, items);
+    default:
+        return false;
+    }
+}
+
+static bool decode_record(sonde_decoder *decoder, sonde_ring_context *ring, sonde_head head,
+                          const uint64_t *record, size_t available)
+{
+    if (head.tag == SONDE_RECORD_CALL) {
+        if (head.words != SONDE_CALL_WORDS || available < SONDE_CALL_WORDS)
+            return false;
+        ring->last = (sonde_last_call){record[2], {record[3], record[4], record[5]}};
+        return write_call(decoder, ring, head.id, head.flags, record[1]);
+    }
+    uint64_t copy[SONDE_RECORD_MAX_WORDS];
+    sonde_items items = sonde_items_copy(head, record, available, copy);
+    return !items.damaged && decode_items(decoder, ring, head, &items) && !items.damaged;
+}
+
+bool sonde_decode(sonde_decoder *decoder, sonde_ring_context *ring, const uint64_t *words,
+                  size_t count)
+{
+    for (size_t at = 0; at < count;) {
+        uint64_t word = ((const volatile uint64_t *)words)[at];
+        if (sonde_is_repeat(word)) {
+            uint64_t start = ring->last.end + sonde_repeat_gap(word);
+            ring->last.end = start + sonde_repeat_duration(word);
+            if (!write_call(decoder, ring, sonde_repeat_shape(word), 0, start))
+                return false;
+            at++;
+        } else if (word) {
+            sonde_head head = sonde_head_unpack(word);
+            if (!decode_record(decoder, ring, head, words + at, count - at))
+                return false;
+            at += head.words;
+        } else {
+            break;
+        }
+    }
+    return true;
+}
+
+void sonde_decode_open_call(sonde_decoder *decoder, int32_t tid, const sonde_open_call *call,
+                            int64_t end_ns)
+{
+    // Pairs with the store in sonde_call_open.
+    sonde_head head = {.id = atomic_load_explicit(&call->shape, memory_order_acquire)};
+    if (!head.id)
+        return;
+    head.flags = call->flags | SONDE_FLAG_UNFINISHED;
+    uint64_t absent = call->has_object ? ~UINT64_C(1) : UINT64_MAX;
+    const uint64_t event[] = {call->start, 0, 0, absent, false, call->object};
+    sonde_items items = {event, event + G_N_ELEMENTS(event)};
+    write_event(decoder, sonde_threads_track(decoder->threads, tid), head, &items, &end_ns);
+}
+
+void sonde_decode_open_ranges(sonde_decoder *decoder, int64_t end_ns)
+{
+    GHashTableIter ranges;
+    g_hash_table_iter_init(&ranges, decoder->ranges);
+    for (void *value; g_hash_table_iter_next(&ranges, NULL, &value);) {
+        range_end *begin = value;
+        begin->head.flags |= SONDE_FLAG_UNFINISHED;
+        // An end without a beginning is of a range that a parent began before it forked.
+        if (begin->head.tag)
+            write_kept_range(decoder, begin, end_ns);
+    }
+}

@@ -1,0 +1,31 @@
+// Turns the records of one arena into events of the report.
+#pragma once
+
+#include "collect/record/definitions.h"
+#include "collect/record/threads.h"
+
+// What one ring's records so far say about its next.
+typedef struct {
+    sonde_track_id thread;
+    sonde_last_call last;
+} sonde_ring_context;
+
+typedef struct {
+    sonde_session *session;
+    sonde_threads *threads;
+    sonde_definitions definitions;
+    GHashTable *ranges; // By id, those of which only one end has been read.
+    size_t range_bytes;
+} sonde_decoder;
+
+void sonde_decoder_init(sonde_decoder *decoder, sonde_threads *threads, const sonde_arena *arena);
+void sonde_decoder_clear(sonde_decoder *decoder);
+
+// Takes what sonde_ring_read gave. False if a record is damaged; the rest is then skipped.
+bool sonde_decode(sonde_decoder *decoder, sonde_ring_context *ring, const uint64_t *words,
+                  size_t count);
+
+// These write what never finished, as spans that last until `end_ns`.
+void sonde_decode_open_call(sonde_decoder *decoder, int32_t tid, const sonde_open_call *call,
+                            int64_t end_ns);
+void sonde_decode_open_ranges(sonde_decoder *decoder, int64_t end_ns);

@@ -1,0 +1,70 @@
+// The shapes and tracks that one arena defines, read when a record first names them.
+#pragma once
+
+#include "collect/record/device_clock.h"
+#include "collect/record/session.h"
+#include "collect/wire/arena.h"
+#include "collect/wire/records.h"
+
+enum {
+    SONDE_SHAPE_VARIANTS = 4,
+    SONDE_RECENT_SHAPES = 256,
+};
+
+typedef struct {
+    uint32_t id;
+    sonde_event event; // All but the track, times and arguments.
+    char *collector;   // NULL once the session knows of it.
+    sonde_tally *tally;
+    // If its fields fit the record of a call: an event to fill in, and the field of each argument.
+    bool fits_call;
+    sonde_event call;
+    sonde_arg call_args[SONDE_CALL_VALUES];
+    uint8_t call_fields[SONDE_CALL_VALUES];
+    // The writer's hints for this shape, by the flags that a call adds.
+    struct {
+        uint16_t flags, hint;
+    } variants[SONDE_SHAPE_VARIANTS];
+    uint32_t field_count;
+    sonde_arg fields[]; // A key of 0 is left out of the report.
+} sonde_defined_shape;
+
+typedef struct sonde_defined_track {
+    struct sonde_defined_track *parent, *clock_owner;
+    sonde_track_id id; // 0 until it has an event.
+    sonde_track_info info;
+    sonde_device_clock clock;
+} sonde_defined_track;
+
+typedef struct {
+    sonde_session *session;
+    const sonde_arena *arena;
+    sonde_track_id process;
+    GHashTable *shapes, *tracks;
+    sonde_defined_shape *recent[SONDE_RECENT_SHAPES];
+} sonde_definitions;
+
+void sonde_definitions_init(sonde_definitions *definitions, sonde_session *session,
+                            const sonde_arena *arena, sonde_track_id process);
+void sonde_definitions_clear(sonde_definitions *definitions);
+
+// These return NULL for an id that names no sound definition.
+sonde_defined_shape *sonde_definitions_find_shape(sonde_definitions *definitions, uint32_t id);
+sonde_defined_track *sonde_definitions_track(sonde_definitions *definitions, uint64_t id);
+
+static inline sonde_defined_shape *sonde_definitions_shape(sonde_definitions *definitions,
+                                                           uint32_t id)
+{
+    sonde_defined_shape **recent = &definitions->recent[id % SONDE_RECENT_SHAPES];
+    if (G_UNLIKELY(!*recent || (*recent)->id != id))
+        *recent = sonde_definitions_find_shape(definitions, id);
+    return *recent;
+}
+
+// Adds the track to the report if it is not there yet.
+sonde_track_id sonde_definitions_use_track(sonde_definitions *definitions,
+                                           sonde_defined_track *track);
+void sonde_definitions_name_track(sonde_definitions *definitions, sonde_defined_track *track,
+                                  const char *name);
+// Gives the report the latest fit of each device's clock. Returns the largest error of any.
+int64_t sonde_definitions_publish_clocks(sonde_definitions *definitions);

@@ -1,0 +1,280 @@
+#include "collect/record/recording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "collect/record/account.h"
+#include "collect/record/child.h"
+#include "collect/record/environment.h"
+#include "collect/record/program.h"
+#include "core/base/error.h"
+
+#define NEVER INT64_MAX
+#define FLUSH_NS SONDE_NS_PER_S
+// The guest has no descriptor by which to wake the controller, so rings are looked at this often.
+// At full speed one takes about 100 ms to fill.
+#define QUIET_NS (10 * SONDE_NS_PER_MS)
+#define BUSY_NS SONDE_NS_PER_MS
+#define WATCH_GROUP_NS (20 * SONDE_NS_PER_MS)
+// A program that outlives --kill by this long gets SIGKILL.
+#define GRACE_NS (5 * SONDE_NS_PER_S)
+
+enum {
+    BUSY_WORDS = SONDE_BLOCK_WORDS / 4
+};
+
+typedef struct {
+    const sonde_recording_options *options;
+    sonde_recording *result;
+    sonde_session *session;
+    sonde_targets *targets;
+    sonde_child child;
+    bool is_stopped, has_created_output;
+    // When each is next due, in report time.
+    int64_t begin_ns, stop_ns, kill_ns, flush_ns, watch_ns;
+} controller;
+
+void sonde_recording_free(sonde_recording *recording)
+{
+    if (!recording)
+        return;
+    sonde_session_clear(&recording->session);
+    g_free(recording->path);
+    g_free(recording);
+}
+
+static int create_file(controller *state, char *path)
+{
+    g_free(state->result->path);
+    state->result->path = path;
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    state->has_created_output = fd >= 0;
+    return fd;
+}
+
+static int open_output(controller *state)
+{
+    const sonde_recording_options *options = state->options;
+    if (options->output) {
+        int fd = create_file(state, g_strdup(options->output));
+        if (fd < 0 && errno == EEXIST && options->overwrite)
+            return open(options->output, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+        return fd;
+    }
+    for (unsigned number = 1;; number++) {
+        int fd = create_file(state, g_strdup_printf("report%u.sonde", number));
+        if (fd >= 0 || errno != EEXIST)
+            return fd;
+    }
+}
+
+static bool open_report(controller *state, GError **error)
+{
+    int fd = open_output(state);
+    const char *path = state->result->path;
+    if (fd < 0 && errno == EEXIST)
+        return sonde_fail(error, SONDE_ERROR_USAGE,
+                          "%s exists; give --force-overwrite, or another name with -o", path);
+    if (fd < 0)
+        return sonde_fail(error, SONDE_ERROR_SYSTEM, "cannot create %s: %s; choose another with -o",
+                          path, g_strerror(errno));
+    sonde_session *session = state->session;
+    session->writer = sonde_writer_new(fd, path);
+    session->appender = sonde_appender_new(session->writer);
+    sonde_track_info host =
+        sonde_track_new(0, SONDE_TRACK_HOST, SONDE_NO_NUMBER, g_get_host_name());
+    session->host = sonde_writer_add_track(session->writer, &host);
+    return sonde_writer_check(session->writer, error);
+}
+
+static char **program_environment(const sonde_recording_options *options)
+{
+    char **environment = g_get_environ();
+    for (char **variable = options->variables; variable && *variable; variable++) {
+        g_auto(GStrv) parts = g_strsplit(*variable, "=", 2);
+        environment = g_environ_setenv(environment, parts[0], parts[1], TRUE);
+    }
+    return environment;
+}
+
+static bool inject(controller *state, char ***environment, GError **error)
+{
+    sonde_clock *clock = &state->session->clock;
+    sonde_clock_start(clock);
+    g_autofree char *collectors = g_strjoinv(",", state->options->collectors);
+    g_autofree char *settings = g_strdup_printf(
+        "%s:%" G_GUINT64_FORMAT ":%d:%s", sonde_targets_address(state->targets),
+        sonde_clock_ticks_in(clock, state->options->threshold_ns), clock->use_counter, collectors);
+    return sonde_environment_inject(environment, state->options->collectors, settings, error);
+}
+
+// Each living process takes a descriptor. The program has been started with the old limit.
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+// The output is opened last, so that a mistake elsewhere leaves an older report alone.
+static bool launch(controller *state, GError **error)
+{
+    const sonde_recording_options *options = state->options;
+    if (!sonde_child_init(&state->child, error))
+        return false;
+    g_auto(GStrv) environment = program_environment(options);
+    g_auto(GStrv) injected = g_strdupv(environment);
+    g_autofree char *path =
+        sonde_program_find(options->command[0], g_environ_getenv(environment, "PATH"), error);
+    if (!path)
+        return false;
+    state->targets = sonde_targets_new(state->session, error);
+    if (!state->targets || !inject(state, &injected, error) || !open_report(state, error) ||
+        !sonde_child_launch(&state->child, path, options->command, injected, error))
+        return false;
+    raise_descriptor_limit();
+    sonde_session_await(state->session, state->child.pid, 1, path);
+    sonde_account_for_launch(state->session, options, environment);
+    sonde_writer_flush(state->session->writer);
+    return true;
+}
+
+static void plan(controller *state)
+{
+    const sonde_recording_options *options = state->options;
+    state->begin_ns = options->delay_ns ? options->delay_ns : NEVER;
+    state->stop_ns = options->duration_ns ? options->delay_ns + options->duration_ns : NEVER;
+    state->kill_ns = NEVER;
+    state->flush_ns = FLUSH_NS;
+    state->watch_ns = WATCH_GROUP_NS;
+    if (options->delay_ns) {
+        state->session->begin_ns = NEVER;
+        sonde_targets_set_state(state->targets, SONDE_ARENA_DELAYED);
+    }
+}
+
+static void begin(controller *state)
+{
+    sonde_targets_set_state(state->targets, SONDE_ARENA_RECORDING);
+    state->session->begin_ns = sonde_clock_now_ns(&state->session->clock);
+}
+
+// `will_run_on` is false if the processes that are running now are about to be ended.
+static void stop(controller *state, bool will_run_on)
+{
+    if (state->is_stopped)
+        return;
+    state->is_stopped = true;
+    state->begin_ns = state->flush_ns = NEVER;
+    int64_t elapsed_ns = sonde_clock_now_ns(&state->session->clock) - state->session->begin_ns;
+    state->result->duration_ns = MAX(elapsed_ns, 0);
+    sonde_targets_close(state->targets);
+    sonde_account_for_processes(state->session, state->targets, will_run_on);
+    sonde_appender_flush(state->session->appender);
+}
+
+static void flush(controller *state)
+{
+    sonde_targets_publish(state->targets);
+    sonde_account_for_progress(state->session);
+    sonde_appender_flush(state->session->appender);
+    sonde_writer_flush(state->session->writer);
+}
+
+static void end_program(controller *state, int signal)
+{
+    sonde_targets_signal(state->targets, signal, state->child.pid);
+    if (!state->child.has_ended)
+        kill(state->child.pid, signal);
+}
+
+static bool is_due(int64_t *due_ns, int64_t now_ns, int64_t next_ns)
+{
+    if (*due_ns > now_ns)
+        return false;
+    *due_ns = next_ns;
+    return true;
+}
+
+static void do_what_is_due(controller *state, int64_t now_ns)
+{
+    if (is_due(&state->watch_ns, now_ns, NEVER))
+        sonde_child_watch_group(&state->child);
+    if (is_due(&state->begin_ns, now_ns, NEVER))
+        begin(state);
+    if (is_due(&state->flush_ns, now_ns, now_ns + FLUSH_NS))
+        flush(state);
+    if (is_due(&state->kill_ns, now_ns, NEVER))
+        end_program(state, SIGKILL);
+    if (is_due(&state->stop_ns, now_ns, NEVER)) {
+        state->result->runs_on = !state->options->kill_signal;
+        stop(state, state->result->runs_on);
+        state->kill_ns = now_ns + GRACE_NS;
+        if (state->options->kill_signal)
+            end_program(state, state->options->kill_signal);
+    }
+}
+
+// Returns whether there is a signal to serve.
+static bool wait_for_work(controller *state, int64_t until_ns)
+{
+    until_ns = MIN(until_ns, MIN(state->begin_ns, state->stop_ns));
+    int64_t wait_ns = until_ns - sonde_clock_now_ns(&state->session->clock);
+    struct timespec timeout = {.tv_nsec = CLAMP(wait_ns, 0, QUIET_NS)};
+    struct pollfd sources[] = {{state->child.signals, POLLIN},
+                               {sonde_targets_fd(state->targets), POLLIN}};
+    ppoll(sources, G_N_ELEMENTS(sources), &timeout, NULL);
+    return sources[0].revents;
+}
+
+static void supervise(controller *state)
+{
+    while (!state->child.has_ended && !state->result->runs_on) {
+        int64_t now_ns = sonde_clock_now_ns(&state->session->clock);
+        bool is_busy = sonde_targets_serve(state->targets) >= BUSY_WORDS;
+        // With nowhere to write, the program runs on untraced.
+        if (!sonde_writer_check(state->session->writer, NULL))
+            stop(state, true);
+        if (wait_for_work(state, now_ns + (is_busy ? BUSY_NS : QUIET_NS)))
+            sonde_child_serve(&state->child);
+        if (!state->child.has_ended)
+            do_what_is_due(state, sonde_clock_now_ns(&state->session->clock));
+    }
+}
+
+static bool finish(controller *state, GError **error)
+{
+    stop(state, true);
+    sonde_recording *result = state->result;
+    result->status = state->child.status;
+    result->signal = state->child.signal;
+    g_clear_pointer(&state->session->appender, sonde_appender_free);
+    sonde_account_for_end(result);
+    g_autoptr(GError) cause = NULL;
+    return sonde_writer_finish(state->session->writer, &cause) ||
+           sonde_fail(error, cause->code,
+                      "%s; the report is cut short, and the program was not disturbed (exit status "
+                      "%d); make room, or write elsewhere with -o",
+                      cause->message, result->status);
+}
+
+sonde_recording *sonde_record(const sonde_recording_options *options, GError **error)
+{
+    g_autoptr(sonde_recording) result = g_new0(sonde_recording, 1);
+    sonde_session_init(&result->session);
+    controller state = {options, result, &result->session};
+    bool succeeded = launch(&state, error);
+    if (succeeded) {
+        plan(&state);
+        supervise(&state);
+        succeeded = finish(&state, error);
+    } else if (state.has_created_output) {
+        unlink(result->path);
+    }
+    sonde_targets_free(state.targets);
+    sonde_child_clear(&state.child);
+    return succeeded ? g_steal_pointer(&result) : NULL;
+}

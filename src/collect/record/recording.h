@@ -1,0 +1,29 @@
+// Runs a program, and records it and its descendants into a report.
+#pragma once
+
+#include "collect/record/session.h"
+
+typedef struct {
+    char **command;
+    char **variables;   // NAME=VALUE, to add to the environment.
+    char **collectors;  // Names from sonde_collectors.
+    const char *output; // NULL for the first of report1.sonde, report2.sonde... that is free.
+    bool overwrite, keep_secrets;
+    int64_t threshold_ns, delay_ns;
+    int64_t duration_ns; // 0 for no limit.
+    int kill_signal;     // Sent when the duration is over; 0 lets the program run on.
+} sonde_recording_options;
+
+typedef struct {
+    char *path;
+    int status; // The program's, as a shell would give it; 0 if it runs on.
+    int signal; // The one that ended it, or 0.
+    bool runs_on;
+    int64_t duration_ns;
+    sonde_session session; // For its counts and tallies.
+} sonde_recording;
+
+// Returns when the program has ended, even if the report failed before that.
+sonde_recording *sonde_record(const sonde_recording_options *options, GError **error);
+void sonde_recording_free(sonde_recording *recording);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_recording, sonde_recording_free)

@@ -1,0 +1,105 @@
+#include "collect/record/session.h"
+
+enum {
+    MAX_TALLIES = 4096,
+    MAX_TALLY_NAME = 1024,
+    MAX_COLLECTORS = 64,
+};
+
+typedef struct {
+    int64_t balance;
+    char *path;
+} awaited_program;
+
+static void free_tally(void *tally)
+{
+    g_free(((sonde_tally *)tally)->name);
+    g_free(tally);
+}
+
+static void free_awaited(void *program)
+{
+    g_free(((awaited_program *)program)->path);
+    g_free(program);
+}
+
+void sonde_session_init(sonde_session *session)
+{
+    *session = (sonde_session){.traced = g_ptr_array_new_with_free_func(g_free),
+                               .awaited = g_hash_table_new_full(NULL, NULL, NULL, free_awaited)};
+    sonde_clock_init(&session->clock);
+    for (int kind = 0; kind < SONDE_KIND_COUNT; kind++)
+        session->tallies[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_tally);
+}
+
+void sonde_session_clear(sonde_session *session)
+{
+    sonde_appender_free(session->appender);
+    sonde_writer_free(session->writer);
+    sonde_clock_clear(&session->clock);
+    g_ptr_array_unref(session->traced);
+    g_hash_table_unref(session->awaited);
+    for (int kind = 0; kind < SONDE_KIND_COUNT; kind++)
+        g_hash_table_unref(session->tallies[kind]);
+}
+
+sonde_track_id sonde_session_add_track(sonde_session *session, const sonde_track_info *info)
+{
+    if (info->parent && sonde_writer_track_count(session->writer) < SONDE_MAX_TRACKS - 1)
+        return sonde_writer_add_track(session->writer, info);
+    sonde_writer_problem(session->writer, SONDE_PROBLEM_INCOMPLETE, "too_many_tracks", 1,
+                         "there were over a million processes, threads and queues");
+    return 0;
+}
+
+void sonde_session_name_track(sonde_session *session, sonde_track_id track, const char *name)
+{
+    if (!track)
+        return;
+    sonde_track_info info = sonde_writer_track(session->writer, track);
+    info.name = name;
+    sonde_writer_set_track(session->writer, track, &info);
+}
+
+sonde_tally *sonde_session_tally(sonde_session *session, sonde_kind kind, const char *name)
+{
+    GHashTable *tallies = session->tallies[kind];
+    sonde_tally *tally = g_hash_table_lookup(tallies, name);
+    if (tally)
+        return tally;
+    if (*name && (g_hash_table_size(tallies) >= MAX_TALLIES || strlen(name) > MAX_TALLY_NAME))
+        return sonde_session_tally(session, kind, "");
+    tally = g_new0(sonde_tally, 1);
+    *tally = (sonde_tally){g_strdup(name), kind};
+    g_hash_table_insert(tallies, tally->name, tally);
+    return tally;
+}
+
+void sonde_session_note_collector(sonde_session *session, const char *name)
+{
+    if (*name && session->traced->len < MAX_COLLECTORS &&
+        !g_ptr_array_find_with_equal_func(session->traced, name, g_str_equal, NULL))
+        g_ptr_array_add(session->traced, g_strdup(name));
+}
+
+void sonde_session_await(sonde_session *session, int32_t pid, int change, const char *path)
+{
+    awaited_program *program = g_hash_table_lookup(session->awaited, GINT_TO_POINTER(pid));
+    if (!program) {
+        program = g_new0(awaited_program, 1);
+        g_hash_table_insert(session->awaited, GINT_TO_POINTER(pid), program);
+    }
+    if (change > 0) {
+        g_free(program->path);
+        program->path = g_strdup(path);
+    }
+    program->balance += change;
+    if (program->balance == 0)
+        g_hash_table_remove(session->awaited, GINT_TO_POINTER(pid));
+}
+
+const char *sonde_session_awaited(const sonde_session *session, int32_t pid)
+{
+    const awaited_program *program = g_hash_table_lookup(session->awaited, GINT_TO_POINTER(pid));
+    return program && program->balance > 0 ? program->path : NULL;
+}

@@ -1,0 +1,43 @@
+// What all the processes of one recording write to.
+#pragma once
+
+#include "collect/record/clock.h"
+#include "core/report/writer.h"
+
+// The events of one name, for the summary.
+typedef struct {
+    char *name;
+    sonde_kind kind;
+    uint64_t count, total_ns;
+} sonde_tally;
+
+typedef struct {
+    sonde_writer *writer;
+    sonde_appender *appender;
+    sonde_clock clock;
+    int64_t begin_ns; // What ended earlier is left out. INT64_MAX during the delay.
+    int64_t device_clock_error_ns;
+    sonde_track_id host;
+    uint32_t process_count, thread_count;
+    GPtrArray *traced;                     // Names of the collectors that had events.
+    GHashTable *tallies[SONDE_KIND_COUNT]; // By name.
+    // Process id to the program that it started, for as long as that has not called in.
+    GHashTable *awaited;
+} sonde_session;
+
+void sonde_session_init(sonde_session *session);
+// Frees the writer too.
+void sonde_session_clear(sonde_session *session);
+
+// 0 once the report is full of tracks; the appender then counts the events as lost.
+sonde_track_id sonde_session_add_track(sonde_session *session, const sonde_track_info *info);
+void sonde_session_name_track(sonde_session *session, sonde_track_id track, const char *name);
+
+// Past a few thousand names of one kind, the rest share a tally with an empty name.
+sonde_tally *sonde_session_tally(sonde_session *session, sonde_kind kind, const char *name);
+void sonde_session_note_collector(sonde_session *session, const char *name);
+
+// `change` is 1 for an exec, and -1 for one that failed or a program that called in, in any order.
+void sonde_session_await(sonde_session *session, int32_t pid, int change, const char *path);
+// The program that this process started and that never called in, or NULL.
+const char *sonde_session_awaited(const sonde_session *session, int32_t pid);

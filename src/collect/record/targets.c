@@ -1,0 +1,323 @@
+#include "collect/record/targets.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "collect/record/program.h"
+#include "collect/record/source.h"
+#include "core/base/error.h"
+
+enum {
+    EVENTS_PER_ROUND = 256
+};
+
+typedef struct {
+    int32_t pid;
+    int pidfd;
+    bool has_ended;
+    char *name;
+    sonde_threads threads;
+    sonde_source *source; // May be NULL.
+} process;
+
+struct sonde_targets {
+    sonde_session *session;
+    char *address;
+    int listener, events;
+    sonde_arena_state state;
+    GArray *callers;       // Connections whose hello is still to come, oldest first.
+    GHashTable *processes; // By pid.
+};
+
+static void free_process(void *data)
+{
+    process *target = data;
+    if (target->pidfd >= 0)
+        close(target->pidfd);
+    sonde_threads_clear(&target->threads);
+    g_free(target->name);
+    g_free(target);
+}
+
+// `ending` is the process whose end makes `fd` readable, or NULL.
+static bool watch(sonde_targets *targets, int fd, process *ending)
+{
+    struct epoll_event event = {EPOLLIN, {.ptr = ending}};
+    return epoll_ctl(targets->events, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+// An abstract socket needs no writable folder, and leaves nothing behind if the controller is
+// killed.
+static bool start_listening(sonde_targets *targets)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = g_strlcpy(address.sun_path + 1, targets->address, sizeof address.sun_path - 1);
+    targets->events = epoll_create1(EPOLL_CLOEXEC);
+    targets->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return targets->listener >= 0 &&
+           bind(targets->listener, (struct sockaddr *)&address,
+                offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0 &&
+           listen(targets->listener, INT_MAX) == 0 && watch(targets, targets->listener, NULL);
+}
+
+sonde_targets *sonde_targets_new(sonde_session *session, GError **error)
+{
+    sonde_targets *targets = g_new0(sonde_targets, 1);
+    targets->session = session;
+    targets->address = g_strdup_printf("sonde-%d-%08x", getpid(), g_random_int());
+    targets->callers = g_array_new(FALSE, FALSE, sizeof(int));
+    targets->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
+    if (start_listening(targets))
+        return targets;
+    sonde_fail_errno(error, "cannot open a socket for the program to reach the recorder");
+    sonde_targets_free(targets);
+    return NULL;
+}
+
+static void stop_listening(sonde_targets *targets)
+{
+    if (targets->listener >= 0)
+        close(targets->listener);
+    targets->listener = -1;
+    for (size_t i = 0; i < targets->callers->len; i++)
+        close(g_array_index(targets->callers, int, i));
+    g_array_set_size(targets->callers, 0);
+}
+
+void sonde_targets_free(sonde_targets *targets)
+{
+    if (!targets)
+        return;
+    stop_listening(targets);
+    if (targets->events >= 0)
+        close(targets->events);
+    g_hash_table_unref(targets->processes);
+    g_array_unref(targets->callers);
+    g_free(targets->address);
+    g_free(targets);
+}
+
+const char *sonde_targets_address(const sonde_targets *targets)
+{
+    return targets->address;
+}
+
+int sonde_targets_fd(const sonde_targets *targets)
+{
+    return targets->events;
+}
+
+static void close_source(process *target, int64_t end_ns, bool has_ended)
+{
+    if (target->source)
+        sonde_source_close(g_steal_pointer(&target->source), end_ns, has_ended);
+}
+
+static process *find_process(sonde_targets *targets, int32_t pid)
+{
+    process *target = g_hash_table_lookup(targets->processes, GINT_TO_POINTER(pid));
+    if (target)
+        return target;
+    target = g_new0(process, 1);
+    target->pid = pid;
+    target->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (target->pidfd >= 0)
+        watch(targets, target->pidfd, target);
+    sonde_threads_init(&target->threads, targets->session, pid);
+    g_hash_table_insert(targets->processes, GINT_TO_POINTER(pid), target);
+    return target;
+}
+
+static void note_refusal(sonde_targets *targets, const char *name, int cause)
+{
+    g_autofree char *message = g_strdup_printf(
+        "%s was not traced, for want of memory to share with the recorder: %s", name,
+        cause == EFBIG ? "the limit on file size (ulimit -f) or address space is too low"
+                       : g_strerror(cause));
+    sonde_writer_problem(targets->session->writer, SONDE_PROBLEM_INCOMPLETE, "no_arena", 1,
+                         message);
+}
+
+// A second hello from one process follows an exec.
+static void take_in(sonde_targets *targets, int32_t pid, const sonde_hello *hello, int memory)
+{
+    sonde_session *session = targets->session;
+    process *target = find_process(targets, pid);
+    close_source(target, sonde_clock_ns(&session->clock, hello->start), true);
+    if (!hello->forked)
+        sonde_session_await(session, hello->pid, -1, NULL);
+    g_free(target->name);
+    target->name = g_utf8_make_valid(hello->name, (gssize)strnlen(hello->name, sizeof hello->name));
+    sonde_threads_start_program(&target->threads, target->name);
+    if (!hello->error)
+        target->source = sonde_source_open(&target->threads, memory, hello->layout);
+    if (target->source)
+        sonde_source_set_state(target->source, targets->state);
+    else
+        note_refusal(targets, target->name, hello->error ? hello->error : errno);
+}
+
+static struct ucred peer_of(int link)
+{
+    struct ucred peer = {.uid = (uid_t)-1};
+    getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer;
+}
+
+// False if the hello is still to come.
+static bool receive_hello(sonde_targets *targets, int link)
+{
+    sonde_hello hello;
+    int memory = -1;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof memory)];
+    struct iovec body = {&hello, sizeof hello};
+    // There is room for exactly one descriptor; the kernel closes any others.
+    struct msghdr message = {.msg_iov = &body,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = CMSG_LEN(sizeof memory)};
+    ssize_t size = recvmsg(link, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (size < 0)
+        return errno != EAGAIN;
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    if (rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof memory))
+        memcpy(&memory, CMSG_DATA(rights), sizeof memory);
+    if (size == sizeof hello && hello.version == SONDE_WIRE_VERSION)
+        take_in(targets, peer_of(link).pid, &hello, memory);
+    if (memory >= 0)
+        close(memory);
+    return true;
+}
+
+static void receive_hellos(sonde_targets *targets)
+{
+    for (guint i = 0; i < targets->callers->len;) {
+        int link = g_array_index(targets->callers, int, i);
+        if (receive_hello(targets, link)) {
+            close(link);
+            g_array_remove_index(targets->callers, i);
+        } else {
+            i++;
+        }
+    }
+}
+
+// A process's hellos are read in the order in which it sent them.
+static void accept_callers(sonde_targets *targets)
+{
+    receive_hellos(targets);
+    for (int link; (link = accept4(targets->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        if (peer_of(link).uid == geteuid() && watch(targets, link, NULL)) {
+            g_array_append_val(targets->callers, link);
+            receive_hellos(targets);
+        } else {
+            close(link);
+            sonde_writer_problem(targets->session->writer, SONDE_PROBLEM_WARNING, "other_user", 1,
+                                 "a process of another user was not traced");
+        }
+    }
+}
+
+static void find_ended(sonde_targets *targets)
+{
+    struct epoll_event events[EVENTS_PER_ROUND];
+    int count = epoll_wait(targets->events, events, EVENTS_PER_ROUND, 0);
+    for (int i = 0; i < count; i++) {
+        if (events[i].data.ptr)
+            ((process *)events[i].data.ptr)->has_ended = true;
+    }
+    GHashTableIter processes;
+    g_hash_table_iter_init(&processes, targets->processes);
+    for (void *value; g_hash_table_iter_next(&processes, NULL, &value);) {
+        process *target = value;
+        // There is no pidfd for a process that was gone before its hello was read.
+        if (target->pidfd < 0)
+            target->has_ended = kill(target->pid, 0) != 0 && errno == ESRCH;
+    }
+}
+
+// Ends are looked for first: by then, every hello of a process that has ended is there to be read.
+uint64_t sonde_targets_serve(sonde_targets *targets)
+{
+    sonde_clock *clock = &targets->session->clock;
+    find_ended(targets);
+    int64_t now_ns = sonde_clock_now_ns(clock);
+    sonde_clock_sample(clock);
+    accept_callers(targets);
+    uint64_t words = 0;
+    GHashTableIter processes;
+    g_hash_table_iter_init(&processes, targets->processes);
+    for (void *value; g_hash_table_iter_next(&processes, NULL, &value);) {
+        process *target = value;
+        if (target->has_ended) {
+            close_source(target, now_ns, true);
+            g_hash_table_iter_remove(&processes);
+        } else if (target->source) {
+            words += sonde_source_drain(target->source);
+        }
+    }
+    sonde_clock_settle(clock);
+    return words;
+}
+
+void sonde_targets_publish(sonde_targets *targets)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(targets->processes);
+    for (GList *at = all; at; at = at->next) {
+        process *target = at->data;
+        if (target->source)
+            sonde_source_publish(target->source);
+    }
+}
+
+void sonde_targets_set_state(sonde_targets *targets, sonde_arena_state state)
+{
+    targets->state = state;
+    g_autoptr(GList) all = g_hash_table_get_values(targets->processes);
+    for (GList *at = all; at; at = at->next) {
+        process *target = at->data;
+        if (target->source)
+            sonde_source_set_state(target->source, state);
+    }
+}
+
+void sonde_targets_close(sonde_targets *targets)
+{
+    sonde_targets_set_state(targets, SONDE_ARENA_CLOSED);
+    int64_t now_ns = sonde_clock_now_ns(&targets->session->clock);
+    sonde_targets_serve(targets);
+    stop_listening(targets);
+    g_autoptr(GList) all = g_hash_table_get_values(targets->processes);
+    for (GList *at = all; at; at = at->next)
+        close_source(at->data, now_ns, !sonde_program_is_running(((process *)at->data)->pid));
+}
+
+bool sonde_targets_has(const sonde_targets *targets, int32_t pid)
+{
+    return g_hash_table_contains(targets->processes, GINT_TO_POINTER(pid));
+}
+
+void sonde_targets_signal(sonde_targets *targets, int signal, int32_t spared)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(targets->processes);
+    for (GList *at = all; at; at = at->next) {
+        process *target = at->data;
+        if (target->pid != spared)
+            syscall(SYS_pidfd_send_signal, target->pidfd, signal, NULL, 0);
+    }
+}
+
+void sonde_targets_list_living(sonde_targets *targets, GPtrArray *names)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(targets->processes);
+    for (GList *at = all; at; at = at->next) {
+        process *target = at->data;
+        if (sonde_program_is_running(target->pid))
+            g_ptr_array_add(names, g_strdup_printf("%s (%d)", target->name, target->pid));
+    }
+}

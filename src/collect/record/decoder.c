@@ -307,8 +307,8 @@ static bool decode_record(sonde_decoder *decoder, sonde_ring_context *ring, sond
     return !items.damaged && decode_items(decoder, ring, head, &items) && !items.damaged;
 }
 
-bool sonde_decode(sonde_decoder *decoder, sonde_ring_context *ring, const uint64_t *words,
-                  size_t count)
+bool sonde_decoder_read(sonde_decoder *decoder, sonde_ring_context *ring, const uint64_t *words,
+                        size_t count)
 {
     for (size_t at = 0; at < count;) {
         uint64_t word = ((const volatile uint64_t *)words)[at];
@@ -330,8 +330,8 @@ bool sonde_decode(sonde_decoder *decoder, sonde_ring_context *ring, const uint64
     return true;
 }
 
-void sonde_decode_open_call(sonde_decoder *decoder, int32_t tid, const sonde_open_call *call,
-                            int64_t end_ns)
+void sonde_decoder_open_call(sonde_decoder *decoder, int32_t tid, const sonde_open_call *call,
+                             int64_t end_ns)
 {
     // Pairs with the store in sonde_call_open.
     sonde_head head = {.id = atomic_load_explicit(&call->shape, memory_order_acquire)};
@@ -344,7 +344,7 @@ void sonde_decode_open_call(sonde_decoder *decoder, int32_t tid, const sonde_ope
     write_event(decoder, sonde_threads_track(decoder->threads, tid), head, &items, &end_ns);
 }
 
-void sonde_decode_open_ranges(sonde_decoder *decoder, int64_t end_ns)
+void sonde_decoder_open_ranges(sonde_decoder *decoder, int64_t end_ns)
 {
     GHashTableIter ranges;
     g_hash_table_iter_init(&ranges, decoder->ranges);

@@ -22,10 +22,10 @@ void sonde_decoder_init(sonde_decoder *decoder, sonde_threads *threads, const so
 void sonde_decoder_clear(sonde_decoder *decoder);
 
 // Takes what sonde_ring_read gave. False if a record is damaged; the rest is then skipped.
-bool sonde_decode(sonde_decoder *decoder, sonde_ring_context *ring, const uint64_t *words,
-                  size_t count);
+bool sonde_decoder_read(sonde_decoder *decoder, sonde_ring_context *ring, const uint64_t *words,
+                        size_t count);
 
 // These write what never finished, as spans that last until `end_ns`.
-void sonde_decode_open_call(sonde_decoder *decoder, int32_t tid, const sonde_open_call *call,
-                            int64_t end_ns);
-void sonde_decode_open_ranges(sonde_decoder *decoder, int64_t end_ns);
+void sonde_decoder_open_call(sonde_decoder *decoder, int32_t tid, const sonde_open_call *call,
+                             int64_t end_ns);
+void sonde_decoder_open_ranges(sonde_decoder *decoder, int64_t end_ns);

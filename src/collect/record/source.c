@@ -87,7 +87,7 @@ static uint64_t drain_ring(sonde_source *source, sonde_ring *ring, ring_state *s
     const uint64_t *words;
     uint32_t count;
     while ((words = sonde_ring_read(&source->arena.pool, ring, &state->reader, end, &count)))
-        source->is_damaged |= !sonde_decode(&source->decoder, &state->context, words, count);
+        source->is_damaged |= !sonde_decoder_read(&source->decoder, &state->context, words, count);
     source->is_damaged |= state->reader.damaged;
     return state->reader.position - start;
 }
@@ -146,9 +146,9 @@ static void write_unfinished(sonde_source *source, int64_t end_ns)
         const sonde_slot *slot = &source->arena.header->slots[i];
         int32_t tid = slot->tid;
         for (int depth = 0; tid > 0 && depth < SONDE_MAX_OPEN_CALLS; depth++)
-            sonde_decode_open_call(&source->decoder, tid, &slot->open[depth], end_ns);
+            sonde_decoder_open_call(&source->decoder, tid, &slot->open[depth], end_ns);
     }
-    sonde_decode_open_ranges(&source->decoder, end_ns);
+    sonde_decoder_open_ranges(&source->decoder, end_ns);
 }
 
 void sonde_source_close(sonde_source *source, int64_t end_ns, bool has_ended)

@@ -131,3 +131,21 @@ def test_one_run_in_two_formats_has_the_same_kernels(sonde, shared):
 def test_bad_usage(sonde, tmp_path, arguments, message):
     run(tmp_path / "a", [100])
     assert message in sonde("diff", *arguments, status=2).stderr
+
+
+def test_a_steady_difference_between_ranks_is_not_noise(sonde, tmp_path):
+    for folder, extra in [("a", 0), ("b", 10)]:
+        for rank in (0, 1):
+            run(tmp_path / folder / f"{rank}.json", [100 + 400 * rank + extra] * 4, rank=rank)
+    assert columns(sonde.json("diff", "-r", "kernels", "a", "b"), *TIMES, "Noise (ns)")[0] == (
+        "gemm", 300 * US, 310 * US, 10 * US, 0)
+
+
+def test_python_functions_match_after_an_edit(sonde, tmp_path):
+    for name, line in [("a", 12), ("b", 15)]:
+        trace = Trace()
+        trace.span("python_function", f"train.py({line}): step", 0, 100)
+        trace.span("python_function", f"<built-in method relu of type object at 0x7f{line}>", 5, 10)
+        trace.save(tmp_path / name)
+    assert columns(sonde.json("diff", "-r", "ops", "a", "b"), "Name", "Delta (ns)") == [
+        ("train.py: step", 0), ("<built-in method relu of type object>", 0)]

@@ -28,3 +28,10 @@ void sonde_self_time_walk(sonde_report *report, sonde_track_id thread, uint32_t 
     (SONDE_BIT(SONDE_KIND_OTHER) | SONDE_BIT(SONDE_KIND_API) | SONDE_BIT(SONDE_KIND_OS) | \
      SONDE_BIT(SONDE_KIND_COLLECTIVE) | SONDE_BIT(SONDE_KIND_RANGE) |                     \
      SONDE_BIT(SONDE_KIND_OPERATOR) | SONDE_BIT(SONDE_KIND_PYTHON) | SONDE_BIT(SONDE_KIND_FRAME))
+
+// False for a track of counters, samples, or a profiler's own bookkeeping.
+static inline bool sonde_track_is_active(const sonde_track *track)
+{
+    return (track->types & SONDE_BIT(SONDE_SPAN)) &&
+           (track->kinds & (track->device ? SONDE_DEVICE_WORK : SONDE_HOST_ACTIVITY));
+}

@@ -42,6 +42,7 @@ static void find_steps(sonde_run *run, const sonde_filter *filter)
 {
     GArray *steps = run->steps = sonde_steps_find(run->report, filter);
     run->is_compared = g_new(bool, steps->len);
+    run->places = g_new(int32_t, steps->len);
     if (steps->len == 0)
         return;
     g_autofree int64_t *lengths = g_new(int64_t, steps->len);
@@ -53,6 +54,7 @@ static void find_steps(sonde_run *run, const sonde_filter *filter)
         bool is_stub = is_last(steps, i) && step_ns(steps, i) < median_ns / STUB_RATIO;
         bool is_cut = span->start_ns < filter->range.start_ns ||
                       span->end_ns > filter->range.end_ns || (span->flags & SONDE_FLAG_UNFINISHED);
+        run->places[i] = is_first(steps, i) ? 0 : run->places[i - 1] + 1;
         run->is_compared[i] = !is_stub && !is_cut;
         run->has_warm_up |= run->is_compared[i] && is_first(steps, i) &&
                             step_ns(steps, i) / WARM_UP_RATIO > median_ns;
@@ -85,7 +87,7 @@ static double critical_t(double freedom)
     return 1.96 + 2.37 / freedom + 2.82 / pow(freedom, 2) + 3.63 / pow(freedom, 3);
 }
 
-// Welch's test. The ranks of a job move together, so only its steps count as independent.
+// Welch's test. The ranks of a job move together, so a step's mean over them is one sample.
 static int64_t noise_of(const sonde_comparison *self, const sonde_item *item)
 {
     double variance = 0, freedom_divisor = 0;
@@ -94,8 +96,10 @@ static int64_t noise_of(const sonde_comparison *self, const sonde_item *item)
         const sonde_tally *tally = &item->sides[side];
         if (run->step_count < SONDE_MIN_STEPS_FOR_NOISE)
             return SONDE_NOISE_UNKNOWN;
-        double deviations = tally->squares - pow(tally->total_ns, 2) / run->samples;
-        double of_mean = MAX(deviations, 0) / (run->samples - 1) / run->step_count;
+        double deviations = tally->squares - pow(tally->total_ns, 2) / run->step_count;
+        double ranks = (double)run->samples / run->step_count;
+        double of_mean =
+            MAX(deviations, 0) / pow(ranks, 2) / (run->step_count - 1) / run->step_count;
         variance += of_mean;
         freedom_divisor += pow(of_mean, 2) / (run->step_count - 1);
     }
@@ -185,6 +189,7 @@ void sonde_comparison_free(sonde_comparison *comparison)
     for (int side = 0; side < SONDE_SIDES; side++) {
         g_array_unref(comparison->runs[side].steps);
         g_free(comparison->runs[side].is_compared);
+        g_free(comparison->runs[side].places);
     }
     for (size_t i = 0; i < SONDE_GROUPING_COUNT; i++) {
         g_ptr_array_unref(comparison->items[i]);

@@ -14,7 +14,7 @@ enum {
 
 typedef struct {
     int64_t total_ns, calls;
-    double squares;     // The sum of each step's squared time.
+    double squares;     // The sum of each step's squared time, all ranks taken together.
     const char *shapes; // Of an operator's first call, or NULL.
 } sonde_tally;
 
@@ -48,6 +48,7 @@ typedef struct {
     sonde_report *report;
     GArray *steps;     // Of sonde_step.
     bool *is_compared; // Per step.
+    int32_t *places;   // Per step: its place among those of its process.
     // The steps compared, of all processes and of a typical one. Both are 1 for a whole run.
     int64_t samples, step_count;
     int64_t device_count;

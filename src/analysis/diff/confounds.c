@@ -16,7 +16,9 @@ static void clear_confound(gpointer data)
 static void add(GArray *confounds, const char *name, char *before, char *after, const char *meaning,
                 bool is_grave)
 {
-    sonde_confound confound = {name, {before, after}, meaning, is_grave};
+    sonde_confound confound = {.name = name, .meaning = meaning, .is_grave = is_grave};
+    confound.sides[SONDE_BEFORE] = before;
+    confound.sides[SONDE_AFTER] = after;
     g_array_append_val(confounds, confound);
 }
 
@@ -205,8 +207,8 @@ static void add_kernel_coverage(GArray *confounds, const sonde_comparison *compa
     if (!before || !after)
         return;
     if (MIN(matched[SONDE_BEFORE], matched[SONDE_AFTER]) < MATCHED_SHARE)
-        add(confounds, "kernel_names", as_percent(matched[SONDE_BEFORE], "of the time matches"),
-            as_percent(matched[SONDE_AFTER], "of the time matches"),
+        add(confounds, "kernel_names", as_percent(matched[SONDE_BEFORE], "of time in shared names"),
+            as_percent(matched[SONDE_AFTER], "of time in shared names"),
             runs[SONDE_BEFORE].has_operators && runs[SONDE_AFTER].has_operators
                 ? "Kernel names differ, so match by operator (ops)."
                 : "Kernel names differ, and there are no operators to match them by.",

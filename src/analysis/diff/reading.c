@@ -6,6 +6,8 @@
 #include "core/base/sorter.h"
 
 #define NO_OPERATOR "(no operator)"
+// Line numbers and addresses change between runs: "train.py(12): step", "step (train.py:12)".
+#define PYTHON_NOISE "(?<=\\.py)(\\(\\d+\\)|:\\d+)| at 0x[[:xdigit:]]+"
 #define UNTRACED "(outside any traced call)"
 
 // Some of an item's time in one step. Steps interleave, so these are added up after a sort.
@@ -25,6 +27,7 @@ typedef struct {
     int side;
     sonde_run *run;
     sonde_sorter *parts;
+    GRegex *python_noise;
     GPtrArray *by_name_id[SONDE_GROUPING_COUNT];
     int64_t *busy_until; // Per device's track id.
     // Of the host thread being read.
@@ -45,9 +48,10 @@ static void close_step(gpointer data, gpointer context)
 
 static void add(reading *state, sonde_item *item, int32_t step, int64_t time_ns, bool is_call)
 {
-    if (step != item->open_step)
+    int32_t place = state->comparison->per_step ? state->run->places[step] : 0;
+    if (place != item->open_step)
         close_step(item, state);
-    item->open_step = step;
+    item->open_step = place;
     item->open_ns += time_ns;
     item->sides[state->side].total_ns += time_ns;
     item->sides[state->side].calls += is_call;
@@ -58,13 +62,9 @@ static void measure(reading *state, sonde_measure which, int32_t step, int64_t t
     add(state, &state->comparison->measures[which], step, time_ns, true);
 }
 
-// A whole run is one step. Returns whether the step is compared.
-static bool resolve_step(const reading *state, int32_t *step)
+static bool is_compared(const reading *state, int32_t step)
 {
-    if (!state->comparison->per_step)
-        *step = 0;
-    return !state->comparison->per_step ||
-           (*step != SONDE_NO_STEP && state->run->is_compared[*step]);
+    return !state->comparison->per_step || (step != SONDE_NO_STEP && state->run->is_compared[step]);
 }
 
 // Looks at the span itself only for a name's first appearance.
@@ -83,7 +83,11 @@ static sonde_item *item_of(reading *state, sonde_grouping grouping, uint32_t nam
     // Some markers carry a serial number in their name, which the short name leaves out.
     if (span && sonde_event_text(span, SONDE_ARG_SHORT_NAME).length)
         name = sonde_event_text(span, SONDE_ARG_SHORT_NAME).data;
-    sonde_item *item = sonde_comparison_item(state->comparison, grouping, name);
+    g_autofree char *stable =
+        span && span->kind == SONDE_KIND_PYTHON
+            ? g_regex_replace_literal(state->python_noise, name, -1, 0, "", 0, NULL)
+            : NULL;
+    sonde_item *item = sonde_comparison_item(state->comparison, grouping, stable ? stable : name);
     sonde_tally *tally = &item->sides[state->side];
     if (span && !tally->shapes && sonde_event_text(span, SONDE_ARG_SHAPES).length)
         tally->shapes = g_string_chunk_insert(state->comparison->names,
@@ -123,7 +127,7 @@ static void add_link(reading *state, const sonde_link *link)
 
     bool moves_memory = work->kind == SONDE_KIND_COPY || work->kind == SONDE_KIND_MEMSET;
     int32_t step = link->step;
-    if (!resolve_step(state, &step)) {
+    if (!is_compared(state, step)) {
         state->run->outside_steps_ns += step == SONDE_NO_STEP && !moves_memory ? time_ns : 0;
         return;
     }
@@ -157,7 +161,7 @@ static void add_host_piece(const sonde_self_piece *piece, void *context)
     reading *state = context;
     int32_t step = sonde_steps_at(state->run->steps, state->process, piece->range.start_ns);
     bool is_named = piece->name != SONDE_NO_NAME;
-    if (!resolve_step(state, &step) || (!is_named && !state->holds_steps))
+    if (!is_compared(state, step) || (!is_named && !state->holds_steps))
         return;
     int64_t time_ns = sonde_range_length(piece->range);
     bool is_call = is_named && piece->is_first;
@@ -191,8 +195,7 @@ static sonde_range read_hosts(reading *state)
     sonde_range extent = SONDE_NO_TIME;
     for (sonde_track_id id = 1; id <= sonde_report_track_count(report); id++) {
         const sonde_track *track = sonde_report_track(report, id);
-        if (!(track->kinds & (SONDE_HOST_ACTIVITY | SONDE_DEVICE_WORK)) ||
-            !(track->types & SONDE_BIT(SONDE_SPAN)) || !sonde_filter_has_track(filter, report, id))
+        if (!sonde_track_is_active(track) || !sonde_filter_has_track(filter, report, id))
             continue;
         extent = sonde_range_hull(extent, track->extent);
         state->process = track->process;
@@ -245,7 +248,8 @@ bool sonde_comparison_read(sonde_comparison *comparison, int side, GError **erro
 {
     g_autoptr(sonde_sorter) parts =
         sonde_sorter_new(sizeof(step_part), STEP_PART_KEYS, SONDE_SORTER_BUDGET);
-    reading state = {comparison, side, &comparison->runs[side], parts};
+    g_autoptr(GRegex) python_noise = g_regex_new(PYTHON_NOISE, 0, 0, NULL);
+    reading state = {comparison, side, &comparison->runs[side], parts, python_noise};
     for (size_t i = 0; i < SONDE_GROUPING_COUNT; i++)
         state.by_name_id[i] = g_ptr_array_new();
     bool ok = read_devices(&state, error);

@@ -103,9 +103,14 @@ static void append_noise(GString *text, const sonde_comparison *comparison)
         g_string_append(text, " Whole runs are compared, not steps, so noise is unknown.");
         return;
     }
-    g_string_append_printf(text, " The runs have %s and %s steps",
-                           sonde_format_count(comparison->runs[SONDE_BEFORE].step_count).text,
-                           sonde_format_count(comparison->runs[SONDE_AFTER].step_count).text);
+    int64_t before = comparison->runs[SONDE_BEFORE].step_count;
+    int64_t after = comparison->runs[SONDE_AFTER].step_count;
+    if (before == after)
+        g_string_append_printf(text, " Each run has %s step%s", sonde_format_count(before).text,
+                               before == 1 ? "" : "s");
+    else
+        g_string_append_printf(text, " The runs have %s and %s steps",
+                               sonde_format_count(before).text, sonde_format_count(after).text);
     if (noise_ns == SONDE_NOISE_UNKNOWN)
         g_string_append(text, ", which is too few: noise is unknown.");
     else

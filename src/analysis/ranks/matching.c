@@ -32,8 +32,7 @@ static sonde_member *member_of(GArray *members, sonde_report *report, sonde_trac
 
 static void add_track(sonde_member *member, sonde_report *report, const sonde_track *track)
 {
-    if (!(track->kinds & (SONDE_HOST_ACTIVITY | SONDE_DEVICE_WORK)) ||
-        !(track->types & SONDE_BIT(SONDE_SPAN)))
+    if (!sonde_track_is_active(track))
         return;
     g_array_append_val(member->tracks, track->id);
     member->extent = sonde_range_hull(member->extent, track->extent);

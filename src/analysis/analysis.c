@@ -232,6 +232,20 @@ bool sonde_request_run(const sonde_request *request, sonde_sink *sink, GError **
     return ok;
 }
 
+bool sonde_requests_run(GPtrArray *requests, const sonde_request *settings, sonde_sink *sink,
+                        GError **error)
+{
+    for (guint i = 0; i < requests->len; i++) {
+        sonde_request *request = requests->pdata[i];
+        request->report = settings->report;
+        request->filter = settings->filter;
+        request->shared = settings->shared;
+        if (!sonde_request_run(request, sink, error))
+            return false;
+    }
+    return true;
+}
+
 bool sonde_request_has(const sonde_request *request, const char *key)
 {
     return request->parameters && g_hash_table_contains(request->parameters, key);

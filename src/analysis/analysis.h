@@ -75,6 +75,9 @@ GPtrArray *sonde_requests_parse(const sonde_analysis *const list[], const char *
 
 // Runs it. Under a musa_ alias, headers are spelled as msys prints them.
 bool sonde_request_run(const sonde_request *request, sonde_sink *sink, GError **error);
+// Runs each in turn, with the report, the filter and what is shared taken from `settings`.
+bool sonde_requests_run(GPtrArray *requests, const sonde_request *settings, sonde_sink *sink,
+                        GError **error);
 
 // These leave `*value` alone when the parameter was not given.
 bool sonde_request_has(const sonde_request *request, const char *key);

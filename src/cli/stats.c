@@ -12,23 +12,6 @@ static const char description[] =
     "  sonde stats -r gpu_kern_sum:base,op_sum:shapes trace.json.gz\n"
     "  sonde stats -r gpu_trace --filter-time 10ms/20ms -f csv -o . report.sqlite\n";
 
-// `requests` is NULL for the overview.
-static bool run_all(GPtrArray *requests, const sonde_request *settings, sonde_sink *sink,
-                    GError **error)
-{
-    if (!requests)
-        return sonde_stats_overview(settings, sink, error);
-    for (guint i = 0; i < requests->len; i++) {
-        sonde_request *request = requests->pdata[i];
-        request->report = settings->report;
-        request->filter = settings->filter;
-        request->shared = settings->shared;
-        if (!sonde_request_run(request, sink, error))
-            return false;
-    }
-    return true;
-}
-
 static bool show(char **paths, const char *names, const sonde_filter *filter,
                  const sonde_output_options *output, GError **error)
 {
@@ -45,7 +28,9 @@ static bool show(char **paths, const char *names, const sonde_filter *filter,
         return false;
     GData *shared = NULL;
     sonde_request settings = {.report = report, .filter = *filter, .shared = &shared};
-    bool ok = run_all(requests, &settings, sink, error) && sink->close(sink, error);
+    bool ok = requests ? sonde_requests_run(requests, &settings, sink, error)
+                       : sonde_stats_overview(&settings, sink, error);
+    ok = ok && sink->close(sink, error);
     g_datalist_clear(&shared);
     sonde_cli_warn_about(report);
     return ok;

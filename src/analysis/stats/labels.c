@@ -109,7 +109,9 @@ int64_t sonde_label_of_call(sonde_labels *labels, uint32_t name_id)
 int64_t sonde_label_of_range(sonde_labels *labels, const sonde_event *range)
 {
     append(labels->scratch, sonde_event_text(range, SONDE_ARG_DOMAIN));
-    append(g_string_append_c(labels->scratch, ':'), range->name);
+    sonde_text base = sonde_event_text(range, SONDE_ARG_SHORT_NAME);
+    append(g_string_append_c(labels->scratch, ':'),
+           labels->wants_base && base.length ? base : range->name);
     return intern_scratch(labels);
 }
 

@@ -12,6 +12,11 @@ enum {
     KEY_WORDS
 };
 
+static const sonde_parameter parameters[] = {
+    {"base", "Name ranges without the ids that PyTorch appends, as in \"aten::mm, op_id = 7\""},
+    {0},
+};
+
 static uint32_t group_of_range(sonde_sheet *sheet, const sonde_event *range)
 {
     const char *style = range->flags & SONDE_FLAG_ASYNC ? "StartEnd" : "PushPop";
@@ -45,6 +50,7 @@ const sonde_analysis sonde_nvtx_sum = {
     .title = "NVTX Range Summary",
     .help = "Host time in each marker range: NVTX, Sonde's markers, PyTorch's annotations.\n"
             "A range is shown as domain:name, and includes the ranges inside it.",
+    .parameters = parameters,
     .run = run_nvtx_sum,
 };
 
@@ -166,5 +172,6 @@ const sonde_analysis sonde_nvtx_gpu_proj_sum = {
             "A projection runs from the first start to the last end of that work, and includes "
             "the ranges inside. Only launches on the range's own thread count, and ranges that "
             "launch nothing are left out.",
+    .parameters = parameters,
     .run = run_projection_sum,
 };

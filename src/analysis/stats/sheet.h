@@ -4,13 +4,6 @@
 #include "analysis/stats/labels.h"
 #include "analysis/stats/tally.h"
 
-// How early a narrow terminal gives up a column.
-enum {
-    SONDE_USEFUL = 1,
-    SONDE_MINOR,
-    SONDE_RARELY_READ,
-};
-
 // clang-format off
 #define SONDE_AMOUNT_COLUMN(title, detail) {title, SONDE_COLUMN_AMOUNT, 1, detail}
 #define SONDE_ID_COLUMN(title, detail) {title, SONDE_COLUMN_ID, 0, detail}

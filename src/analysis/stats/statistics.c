@@ -22,21 +22,21 @@ const sonde_analysis *const sonde_statistics[] = {
 };
 
 // From the whole to the parts, and from the device to the host.
-static const sonde_analysis *const overview[] = {
-    &sonde_step_sum,       &sonde_gpu_kern_sum,  &sonde_gpu_mem_time_sum, &sonde_comm_sum,
-    &sonde_op_sum,         &sonde_api_sum,       &sonde_api_errors,       &sonde_opengl_api_sum,
-    &sonde_vulkan_api_sum, &sonde_mpi_event_sum, &sonde_nvtx_sum,         &sonde_osrt_sum,
+static const char *const overview[] = {
+    "step_sum",       "gpu_kern_sum",  "gpu_mem_time_sum", "comm_sum:base",
+    "op_sum",         "api_sum",       "api_errors",       "opengl_api_sum",
+    "vulkan_api_sum", "mpi_event_sum", "nvtx_sum:base",    "osrt_sum",
 };
 
 // Shows nothing of a statistic without rows.
-static bool show_top(const sonde_request *settings, const sonde_analysis *analysis,
-                     sonde_sink *sink, bool *shown, GError **error)
+static bool show_top(const sonde_request *settings, const char *name, sonde_sink *sink, bool *shown,
+                     GError **error)
 {
-    sonde_request request = *settings;
-    request.analysis = analysis;
-    request.name = (char *)analysis->name;
+    g_autoptr(GPtrArray) requests = sonde_requests_parse(sonde_statistics, name, error);
+    if (!requests)
+        return false;
     g_autoptr(sonde_sink) memory = sonde_memory_sink_new(OVERVIEW_ROWS);
-    if (!sonde_request_run(&request, memory, error))
+    if (!sonde_requests_run(requests, settings, memory, error))
         return false;
     const GPtrArray *items = sonde_memory_sink_items(memory);
     const sonde_kept *table = items->pdata[0];
@@ -44,6 +44,7 @@ static bool show_top(const sonde_request *settings, const sonde_analysis *analys
         return true;
     *shown = true;
     sonde_kept top = *table;
+    top.head.name = name;
     g_autofree char *title =
         g_strdup_printf("%s, first %d of %s rows", table->head.title, OVERVIEW_ROWS,
                         sonde_format_count((int64_t)table->total_rows).text);
@@ -68,7 +69,7 @@ bool sonde_stats_overview(const sonde_request *settings, sonde_sink *sink, GErro
                         SONDE_BIT(SONDE_KIND_FRAME) | SONDE_BIT(SONDE_KIND_ENGINE);
     bool has_better = kinds & (SONDE_BIT(SONDE_KIND_API) | SONDE_BIT(SONDE_KIND_OPERATOR));
     if ((!shown || ((kinds & unlisted) && !has_better)) &&
-        !show_top(settings, &sonde_span_sum, sink, &shown, error))
+        !show_top(settings, "span_sum:self", sink, &shown, error))
         return false;
     sink->paragraph(sink, shown ? "-r NAME gives a whole table, and --help-reports lists them all."
                                 : "There are no spans to summarise; 'sonde info' tells what the "

@@ -4,6 +4,7 @@
 
 enum {
     MIN_NAME_WIDTH = 32,
+    GOOD_NAME_WIDTH = 60, // Worth more than the columns that are rarely read.
     MIN_PROSE_WIDTH = 40,
     MAX_FIXED_TEXT_WIDTH = 40, // Longer text is wrapped like prose.
     MAX_BLOCK_ROWS = 4,        // More rows than this are easier to compare with columns hidden.
@@ -18,9 +19,9 @@ static int widest_word(const char *title)
     return widest;
 }
 
-static int least_width(const sonde_column *column, int content_width)
+static int least_width(const sonde_column *column, int content_width, int name_width)
 {
-    int limit = column->type == SONDE_COLUMN_NAME    ? MIN_NAME_WIDTH
+    int limit = column->type == SONDE_COLUMN_NAME    ? name_width
                 : column->type == SONDE_COLUMN_PROSE ? MIN_PROSE_WIDTH
                 : column->type == SONDE_COLUMN_TEXT  ? MAX_FIXED_TEXT_WIDTH
                                                      : content_width;
@@ -123,11 +124,17 @@ bool sonde_lay_out(const sonde_table_head *head, sonde_column_layout *columns, s
     if (!screen_width)
         screen_width = SONDE_PROSE_WIDTH;
     for (size_t i = 0; i < head->column_count; i++)
-        columns[i].width = least_width(&head->columns[i], columns[i].content_width);
+        columns[i].width = least_width(&head->columns[i], columns[i].content_width, GOOD_NAME_WIDTH);
+    hide_until_fit(head, columns, screen_width, SONDE_RARELY_READ);
+    for (size_t i = 0; i < head->column_count; i++) {
+        if (columns[i].width)
+            columns[i].width =
+                least_width(&head->columns[i], columns[i].content_width, MIN_NAME_WIDTH);
+    }
     if (has_prose && total_width(head, columns) > screen_width)
         return false;
-    if (!hide_until_fit(head, columns, screen_width, 1) &&
-        (row_count <= MAX_BLOCK_ROWS || !hide_until_fit(head, columns, screen_width, 0)))
+    if (!hide_until_fit(head, columns, screen_width, SONDE_USEFUL) &&
+        (row_count <= MAX_BLOCK_ROWS || !hide_until_fit(head, columns, screen_width, SONDE_ESSENTIAL)))
         return false;
     widen_contents(head, columns, screen_width);
     widen_titles(head, columns, screen_width);

@@ -40,16 +40,36 @@ static bool is_identifier(char letter)
     return g_ascii_isalnum(letter) || letter == '_';
 }
 
+// A space before the bracket makes it a remark, as in "forward (model.py:10)".
+static bool has_parameters(const char *name)
+{
+    const char *bracket = strchr(name, '(');
+    return bracket && bracket > name && bracket[-1] != ' ' && g_str_has_suffix(name, ")");
+}
+
+// Of what says nothing about a kernel, at the start of `text`.
+static size_t noise_length(const char *text)
+{
+    static const char *const noise[] = {"(anonymous namespace)::", "<unnamed>::", "(int)", "(bool)",
+                                        "(unsigned int)", "(unsigned long)"};
+    for (size_t i = 0; i < G_N_ELEMENTS(noise); i++) {
+        if (strncmp(text, noise[i], strlen(noise[i])) == 0)
+            return strlen(noise[i]);
+    }
+    return 0;
+}
+
 static char *without_clutter(const char *name)
 {
-    static const char nothing[] = "void ", anonymous[] = "(anonymous namespace)::";
+    static const char nothing[] = "void ";
     bool returns_nothing = g_str_has_prefix(name, nothing);
-    if (!returns_nothing && !(strstr(name, "::") && g_str_has_suffix(name, ")")))
+    if (!returns_nothing && !has_parameters(name))
         return g_strdup(name);
     GString *plain = g_string_new(NULL);
     for (const char *at = name + (returns_nothing ? strlen(nothing) : 0); *at; at++) {
-        if (strncmp(at, anonymous, strlen(anonymous)) == 0) {
-            at += strlen(anonymous) - 1;
+        size_t noise = noise_length(at);
+        if (noise && at[noise]) {
+            at += noise - 1;
         } else if (at[0] == ':' && at[1] == ':' && plain->len &&
                    is_identifier(plain->str[plain->len - 1])) {
             while (plain->len && is_identifier(plain->str[plain->len - 1]))

@@ -15,11 +15,19 @@ typedef enum {
     SONDE_COLUMN_ID,     // A number without them.
 } sonde_column_type;
 
+// A narrow terminal hides the columns of the last kind first.
+typedef enum {
+    SONDE_ESSENTIAL,
+    SONDE_USEFUL,
+    SONDE_MINOR,
+    SONDE_RARELY_READ,
+} sonde_detail;
+
 typedef struct {
     const char *title;
     sonde_column_type type;
     int decimals; // For real cells; negative for as many as each needs.
-    int detail;   // Optional. A narrow terminal hides columns above 0, the highest first.
+    int detail;   // sonde_detail
 } sonde_column;
 
 typedef struct {

@@ -2,11 +2,12 @@
 
 #include <glib.h>
 
-#include "core/base/time.h"
+#include "formats/import/ascend_names.h"
 #include "formats/import/vendor_names.h"
 
 // Longer names are those of kernels.
 #define MAX_COPY_NAME 80
+#define ASCEND_WAITS "EVENT_WAIT NOTIFY_WAIT MEM_WAIT"
 
 static sonde_direction direction_in(const char *name)
 {
@@ -91,61 +92,35 @@ static bool ends_with(sonde_text text, const char *suffix)
     return text.length >= length && memcmp(text.data + text.length - length, suffix, length) == 0;
 }
 
-void sonde_classify_ascend_task(sonde_text task_type, sonde_event *task)
+static sonde_kind ascend_task_kind(sonde_text type, sonde_text name)
 {
-    static const char control[] = "EVENT_ NOTIFY_ PROFIL MODEL_ STREAM_ LABEL_ TASK_TIMEOUT "
-                                  "PLACE_HOLDER MAINTENANCE";
-    sonde_text name = task->name;
-    task->api = SONDE_API_ASCEND;
-    if (sonde_text_starts(name, "MEMCPY") || starts_with_any(task_type, "MEMCPY")) {
-        task->kind = SONDE_KIND_COPY;
-    } else if (sonde_text_starts(name, "MEMSET") || starts_with_any(task_type, "MEMSET")) {
-        task->kind = SONDE_KIND_MEMSET;
-    } else if (starts_with_any(task_type, "AI_ AICORE AICPU AIV MIX_ DSA KERNEL_ FFTS DVPP")) {
-        task->kind = SONDE_KIND_KERNEL;
-        if (sonde_is_communication_kernel(name) || ends_with(name, "AicpuKernel") ||
-            ends_with(name, "AivKernel"))
-            task->flags |= SONDE_FLAG_COMMUNICATION;
-    } else if (starts_with_any(task_type, "HCCL COMMUNICATION")) {
-        // HCCL lists the collectives and their tasks again, and says more about them.
-        task->kind = SONDE_KIND_COLLECTIVE;
-        task->flags |= SONDE_FLAG_COMMUNICATION | SONDE_FLAG_DUPLICATE;
-    } else if (sonde_text_starts(task_type, "Notify ") ||
-               starts_with_any(task_type, "SDMA RDMA WRITE_VALUE")) {
-        task->kind = SONDE_KIND_SUBTASK;
-        task->flags |= SONDE_FLAG_DUPLICATE | (ends_with(name, "Wait") ? SONDE_FLAG_WAIT : 0);
-    } else if (starts_with_any(task_type, "EVENT_WAIT NOTIFY_WAIT") ||
-               starts_with_any(name, "EVENT_WAIT NOTIFY_WAIT")) {
-        task->kind = SONDE_KIND_SYNC;
-        task->action = SONDE_ACTION_STREAM_WAIT;
-        task->flags |= SONDE_FLAG_WAIT;
-    } else if (starts_with_any(name, "EVENT_RECORD NOTIFY_RECORD")) {
-        task->kind = SONDE_KIND_SYNC;
-        task->action = SONDE_ACTION_RECORD_EVENT;
-    } else if (starts_with_any(name, "PROFIL")) {
-        task->kind = SONDE_KIND_OVERHEAD;
-    } else if (starts_with_any(task_type, control)) {
-        task->kind = SONDE_KIND_SYNC;
-    }
+    if (starts_with_any(type, "AI_ AICORE AICPU AIV MIX_ DSA KERNEL_ FFTS DVPP"))
+        return SONDE_KIND_KERNEL;
+    if (starts_with_any(type, "HCCL COMMUNICATION"))
+        return SONDE_KIND_COLLECTIVE;
+    // Newer releases give the engine as the type, and the type as the name.
+    sonde_kind kind = sonde_ascend_task_kind(name);
+    kind = kind ? kind : sonde_ascend_task_kind(type);
+    return !kind && starts_with_any(type, "NOTIFY_ SDMA RDMA WRITE_VALUE") ? SONDE_KIND_SUBTASK : kind;
 }
 
-sonde_collective_name sonde_parse_collective_name(sonde_text name)
+void sonde_classify_ascend_task(sonde_text task_type, sonde_event *task)
 {
-    sonde_collective_name result = {.communicator = sonde_text_of(""), .sequence = -1};
-    const char *end = name.data + name.length, *colon = memchr(name.data, ':', name.length);
-    const char *at = colon ? colon + 1 : name.data + (sonde_text_starts(name, "hcom_") ? 5 : 0);
-    for (size_t length = 0; at < end && !g_ascii_isdigit(*at); at++) {
-        if (g_ascii_isalpha(*at) && length + 1 < sizeof result.operation)
-            result.operation[length++] = g_ascii_tolower(*at);
-    }
-    const char *gap = memchr(at, '_', end - at);
-    if (gap) {
-        const char *last = memchr(gap + 1, '_', end - gap - 1);
-        result.communicator = (sonde_text){at, gap - at};
-        sonde_parse_scaled((sonde_text){gap + 1, (last ? last : end) - gap - 1}, 0,
-                           &result.sequence);
-    }
-    return result;
+    sonde_text name = task->name;
+    bool waits = starts_with_any(name, ASCEND_WAITS) || starts_with_any(task_type, ASCEND_WAITS);
+    task->api = SONDE_API_ASCEND;
+    task->kind = ascend_task_kind(task_type, name);
+    if (task->kind == SONDE_KIND_KERNEL &&
+        (sonde_is_communication_kernel(name) || ends_with(name, "AicpuKernel") ||
+         ends_with(name, "AivKernel")))
+        task->flags |= SONDE_FLAG_COMMUNICATION;
+    // HCCL lists the collectives and their tasks again, and says more about them.
+    if (task->kind == SONDE_KIND_COLLECTIVE || task->kind == SONDE_KIND_SUBTASK)
+        task->flags |= SONDE_FLAG_COMMUNICATION | SONDE_FLAG_DUPLICATE;
+    if (task->kind == SONDE_KIND_SYNC)
+        task->action = waits ? SONDE_ACTION_STREAM_WAIT : SONDE_ACTION_RECORD_EVENT;
+    if (waits)
+        task->flags |= SONDE_FLAG_WAIT;
 }
 
 int sonde_element_size(sonde_text type)

@@ -16,14 +16,5 @@ sonde_kind sonde_parse_copy_name(sonde_text name, sonde_transfer *transfer);
 // Sets the kind, API, action and flags of a task on an Ascend stream, from its name and task type.
 void sonde_classify_ascend_task(sonde_text task_type, sonde_event *task);
 
-typedef struct {
-    char operation[32]; // "allreduce"
-    sonde_text communicator;
-    int64_t sequence; // Or -1.
-} sonde_collective_name;
-
-// Reads "hcom_allReduce__586_3_1" or "gloo:all_reduce".
-sonde_collective_name sonde_parse_collective_name(sonde_text name);
-
 // The bytes in one element of a type such as "FP32" or "BFloat16", or 0.
 int sonde_element_size(sonde_text type);

@@ -1,5 +1,7 @@
 #include "formats/import/json/document.h"
 
+#include "formats/import/json/layouts.h"
+
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 // How far to look to tell an event from the object that holds the events.
 #define OBJECT_LOOKAHEAD 4096
@@ -20,7 +22,7 @@ static void free_mended(gpointer text)
 
 void sonde_json_batch_init(sonde_json_batch *batch)
 {
-    *batch = (sonde_json_batch){.event_ends = g_array_new(false, false, sizeof(uint32_t)),
+    *batch = (sonde_json_batch){.layouts = g_new0(sonde_json_layouts, 1),
                                 .mended = g_ptr_array_new_with_free_func(free_mended)};
 }
 
@@ -28,7 +30,8 @@ void sonde_json_batch_clear(sonde_json_batch *batch)
 {
     g_free(batch->members.items);
     g_free(batch->extras.items);
-    g_array_unref(batch->event_ends);
+    g_free(batch->events);
+    g_free(batch->layouts);
     g_ptr_array_unref(batch->mended);
 }
 
@@ -63,17 +66,22 @@ static void begin_element(splitter *self)
 
 static bool take_event(splitter *self)
 {
-    sonde_json_members *members = &self->batch->members;
-    const char *end = sonde_json_scan_event(self->text, self->at, members);
+    sonde_json_batch *batch = self->batch;
+    uint32_t layout;
+    const char *end =
+        sonde_json_scan_event(self->text, self->at, batch->layouts, &batch->members, &layout);
     if (G_UNLIKELY(!end)) {
         end = self->at;
         const sonde_json_text *valid = mend(self, &end);
         if (!valid)
             return false;
-        sonde_json_scan_event(valid, valid->data, members);
+        sonde_json_scan_event(valid, valid->data, batch->layouts, &batch->members, &layout);
     }
-    uint32_t count = members->count;
-    g_array_append_val(self->batch->event_ends, count);
+    if (G_UNLIKELY(batch->event_count == batch->event_capacity)) {
+        batch->event_capacity = 2 * batch->event_count + 1;
+        batch->events = g_renew(sonde_json_event, batch->events, batch->event_capacity);
+    }
+    batch->events[batch->event_count++] = (sonde_json_event){batch->members.count, layout};
     // Outside a list, events stand one to a line and need no commas.
     if (self->place->in_events)
         begin_element(self);
@@ -128,7 +136,7 @@ static bool take_extra(splitter *self, sonde_text key, const char *at)
         extras->items = g_renew(sonde_json_member, extras->items, extras->capacity);
     }
     extras->items[extras->count++] =
-        (sonde_json_member){.key = key, .text = json, .digits = self->batch->event_ends->len};
+        (sonde_json_member){.key = key, .text = json, .digits = (int64_t)self->batch->event_count};
     begin_element(self);
     self->at = end;
     return true;
@@ -208,7 +216,9 @@ void sonde_json_split(const sonde_json_text *text, bool is_last, sonde_json_plac
     *batch = (sonde_json_batch){
         .members = {.items = batch->members.items, .capacity = batch->members.capacity},
         .extras = {.items = batch->extras.items, .capacity = batch->extras.capacity},
-        .event_ends = g_array_set_size(batch->event_ends, 0),
+        .events = batch->events,
+.event_capacity = batch->event_capacity,
+.layouts = batch->layouts,
         .mended = batch->mended,
     };
     g_ptr_array_set_size(batch->mended, 0);

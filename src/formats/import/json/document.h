@@ -14,10 +14,17 @@ typedef struct {
     } last;
 } sonde_json_place;
 
+typedef struct {
+    uint32_t end; // Of its members.
+    uint32_t layout;
+} sonde_json_event;
+
 // What a stretch holds. It points into the text, which must outlive it.
 typedef struct {
     sonde_json_members members;
-    GArray *event_ends; // uint32_t: where each event's members end.
+    sonde_json_event *events;
+    size_t event_count, event_capacity;
+    sonde_json_layouts *layouts; // Kept from one stretch to the next.
     // The top-level members. `text` is their JSON, and `digits` counts the events before them.
     sonde_json_members extras;
     uint64_t repairs[SONDE_REPAIR_COUNT];

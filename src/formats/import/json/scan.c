@@ -1,5 +1,7 @@
 #include "formats/import/json/scan.h"
 
+#include "formats/import/json/layouts.h"
+
 #define HOT static inline __attribute__((always_inline))
 // More digits than this may not fit in 64 bits.
 #define MAX_DIGITS 19
@@ -276,13 +278,20 @@ const char *sonde_json_scan_value(const sonde_json_text *text, const char *at,
     return scan_value(text, at, value, 0);
 }
 
-HOT sonde_json_member *add_member(sonde_json_members *members)
+HOT sonde_json_member *reserve_members(sonde_json_members *members, size_t count)
 {
-    if (G_UNLIKELY(members->count == members->capacity)) {
-        members->capacity = MAX(members->capacity * 2, 256);
+    if (G_UNLIKELY(members->count + count > members->capacity)) {
+        members->capacity = 2 * (members->count + count);
         members->items = g_renew(sonde_json_member, members->items, members->capacity);
     }
-    return &members->items[members->count++];
+    return &members->items[members->count];
+}
+
+HOT sonde_json_member *add_member(sonde_json_members *members)
+{
+    sonde_json_member *member = reserve_members(members, 1);
+    members->count++;
+    return member;
 }
 
 // Reads a key and its colon, and returns the start of the value.
@@ -343,11 +352,71 @@ HOT const char *scan_event(const sonde_json_text *text, const char *at, sonde_js
     return at;
 }
 
-const char *sonde_json_scan_event(const sonde_json_text *text, const char *at,
-                                  sonde_json_members *members)
+HOT bool is_glue(const sonde_json_glue *glue, const char *at, uint8_t type_before)
+{
+    uint64_t found[2], wanted[2];
+    memcpy(found, at, SONDE_QUICK_GLUE);
+    memcpy(wanted, glue->text, SONDE_QUICK_GLUE);
+    uint64_t difference = ((found[0] ^ wanted[0]) & glue->mask[0]) |
+                          ((found[1] ^ wanted[1]) & glue->mask[1]) |
+                          (type_before ^ glue->type_before);
+    for (size_t done = SONDE_QUICK_GLUE; !difference && done < glue->length;
+         done += SONDE_QUICK_GLUE) {
+        size_t offset = MIN(done, glue->length - (size_t)SONDE_QUICK_GLUE);
+        memcpy(found, at + offset, SONDE_QUICK_GLUE);
+        memcpy(wanted, glue->text + offset, SONDE_QUICK_GLUE);
+        difference = (found[0] ^ wanted[0]) | (found[1] ^ wanted[1]);
+    }
+    return !difference;
+}
+
+// Scans only the values of an event whose layout is known. NULL if it is not.
+HOT const char *follow_layout(const sonde_json_text *text, const char *at,
+                              const sonde_json_glue *glue, sonde_json_members *members,
+                              uint32_t *layout)
+{
+    sonde_json_member *first = reserve_members(members, SONDE_JSON_LAYOUT_MEMBERS + 1);
+    sonde_json_member *member = first;
+    for (uint8_t type = 0;; type = member++->type, glue = glue->next) {
+        while (glue && !is_glue(glue, at, type))
+            glue = glue->other;
+        if (!glue)
+            return NULL;
+        if (glue->opens_args) {
+            member->key = (sonde_text){at, 0};
+            member++->type = SONDE_JSON_ARGS;
+        }
+        if (glue->layout)
+            break;
+        member->key = (sonde_text){at + glue->key_offset, glue->key_length};
+        if (!(at = scan_value(text, at + glue->length, member, 2)))
+            return NULL;
+    }
+    first[glue->args_index].digits = glue->args_count;
+    members->count += member - first;
+    *layout = glue->layout;
+    return at + glue->length;
+}
+
+G_GNUC_NO_INLINE static const char *scan_and_learn(const sonde_json_text *text, const char *at,
+                                                   sonde_json_layouts *layouts,
+                                                   sonde_json_members *members)
 {
     size_t before = members->count;
-    if (!(at = scan_event(text, at, members)))
+    const char *end = scan_event(text, at, members);
+    if (end)
+        sonde_json_learn_layout(layouts, text, at, end, members->items + before,
+                                members->count - before);
+    else
         members->count = before;
-    return at;
+    return end;
+}
+
+const char *sonde_json_scan_event(const sonde_json_text *text, const char *at,
+                                  sonde_json_layouts *layouts, sonde_json_members *members,
+                                  uint32_t *layout)
+{
+    *layout = 0;
+    const char *end = follow_layout(text, at, layouts->first, members, layout);
+    return G_LIKELY(end) ? end : scan_and_learn(text, at, layouts, members);
 }

@@ -36,7 +36,7 @@ typedef enum {
     SONDE_JSON_NUMBER,  // Too long for those, or with an exponent.
     SONDE_JSON_STRING,  // `text` is UTF-8, with escapes undone.
     SONDE_JSON_NESTED,  // `text` is an array or object without white space.
-    SONDE_JSON_ARGS,    // The "args" object of an event. Its `digits` members come next.
+    SONDE_JSON_ARGS,    // The "args" of an event, without key or text. `digits` members follow.
 } sonde_json_type;
 
 typedef struct {
@@ -51,10 +51,16 @@ typedef struct {
     size_t count, capacity;
 } sonde_json_members;
 
+// Events with the same layout, other than 0, have the same keys and types in the same order.
+typedef struct sonde_json_layouts sonde_json_layouts;
+#define SONDE_JSON_MAX_LAYOUTS 4096
+#define SONDE_JSON_LAYOUT_MEMBERS 64
+
 // These start at the value's first byte and return its end, or NULL if it is not valid.
 // The first appends the members of an object, and none on failure.
 const char *sonde_json_scan_event(const sonde_json_text *text, const char *at,
-                                  sonde_json_members *members);
+                                  sonde_json_layouts *layouts, sonde_json_members *members,
+                                  uint32_t *layout);
 const char *sonde_json_scan_value(const sonde_json_text *text, const char *at,
                                   sonde_json_member *value);
 

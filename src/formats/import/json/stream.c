@@ -116,7 +116,7 @@ static void account(stream *self, block *next)
     self->retry_size = MIN(2 * rest, SONDE_JSON_MAX_VALUE + 1);
     self->open_objects += batch->open_objects;
     next->first_event = outcome->events;
-    outcome->events += batch->event_ends->len;
+    outcome->events += batch->event_count;
     outcome->has_event_list |= batch->has_event_list;
     outcome->ends_early = rest > 0 || self->place.in_events || self->open_objects > 0;
     for (int i = 0; i < SONDE_REPAIR_COUNT; i++)

@@ -1,5 +1,6 @@
 // Gives each lane its place in the tree of tracks, from its events and from its names.
 #include "formats/import/trace_event/lanes.h"
+#include "formats/import/track_index.h"
 
 // msprof's pid is the host's pid, a lane and a device, in these many bits.
 #define ASCEND_LANE_BITS 10
@@ -40,8 +41,9 @@ typedef struct {
     sonde_lanes *lanes;
     sonde_writer *writer;
     GRegex *patterns[PATTERN_COUNT];
-    GHashTable *made;      // Tracks by parent, role, number and name.
+    sonde_track_index *made;
     GHashTable *processes; // Those with lanes, by number.
+    sonde_track_id last_device;
     sonde_row_label *main, spare_main;
     bool has_numbered_streams; // TensorFlow's and stc-prof's other lanes then repeat them.
     int64_t cluster;           // The lowest that stc-prof names.
@@ -187,14 +189,19 @@ static sonde_track_id process_track(arranger *self, sonde_row_label *process)
     return process->track = sonde_writer_add_track(self->writer, &info);
 }
 
-static sonde_track_id make_once(arranger *self, sonde_track_info info)
+// ROCm numbers its devices after the processors, so a machine's only model stands for any number.
+static json_t *device_entry(json_t *entries, int64_t device)
 {
-    char *key = g_strdup_printf("%u %d %" G_GINT64_FORMAT " %s", info.parent, info.role,
-                                info.number, info.name ? info.name : "");
-    sonde_track_id track = GPOINTER_TO_UINT(g_hash_table_lookup(self->made, key));
-    track = track ? track : sonde_writer_add_track(self->writer, &info);
-    g_hash_table_insert(self->made, key, GUINT_TO_POINTER(track));
-    return track;
+    size_t i;
+    json_t *entry, *first = json_array_get(entries, 0);
+    bool are_alike = true;
+    json_array_foreach (entries, i, entry) {
+        json_t *id = json_object_get(entry, "id");
+        if ((id ? json_integer_value(id) : (json_int_t)i) == device)
+            return entry;
+        are_alike &= json_equal(json_object_get(entry, "name"), json_object_get(first, "name"));
+    }
+    return are_alike ? first : NULL;
 }
 
 static json_t *device_properties(const arranger *self, int64_t device)
@@ -202,15 +209,10 @@ static json_t *device_properties(const arranger *self, int64_t device)
     static const char *const renamed[][2] = {{"numSms", SONDE_PROPERTY_COMPUTE_UNITS},
                                              {"maxComputeUnits", SONDE_PROPERTY_COMPUTE_UNITS},
                                              {"totalGlobalMem", SONDE_PROPERTY_MEMORY_BYTES}};
-    size_t i;
-    json_t *entry, *properties = json_object();
-    json_array_foreach (json_object_get(self->lanes->source->metadata, "deviceProperties"), i,
-                        entry) {
-        json_t *id = json_object_get(entry, "id");
-        if ((id ? json_integer_value(id) : (json_int_t)i) == device)
-            json_object_update(properties, entry);
-    }
-    for (i = 0; i < G_N_ELEMENTS(renamed); i++) {
+    json_t *entries = json_object_get(self->lanes->source->metadata, "deviceProperties");
+    json_t *properties = json_object();
+    json_object_update(properties, device_entry(entries, device));
+    for (size_t i = 0; i < G_N_ELEMENTS(renamed); i++) {
         if (json_object_set(properties, renamed[i][1],
                             json_object_get(properties, renamed[i][0])) == 0)
             json_object_del(properties, renamed[i][0]);
@@ -221,14 +223,15 @@ static json_t *device_properties(const arranger *self, int64_t device)
 
 static sonde_track_id device_track(arranger *self, sonde_track_id process, int64_t device)
 {
-    g_autoptr(json_t) properties = device_properties(self, device);
-    g_autofree char *model = g_strdup(json_string_value(json_object_get(properties, "name")));
     const char *sort = is_ascend(self) || self->cluster != INT64_MAX ? "NPU" : "GPU";
+    sonde_track_id track = sonde_track_index_get(self->made, process, SONDE_TRACK_DEVICE, device, sort);
+    if (track <= self->last_device)
+        return track;
+    json_t *properties = device_properties(self, device);
+    sonde_track_set_name(self->writer, track, json_string_value(json_object_get(properties, "name")));
     json_object_del(properties, "name");
-    sonde_track_info info =
-        sonde_track_new(process, SONDE_TRACK_DEVICE, device, model && *model ? model : sort);
-    info.properties = properties;
-    return make_once(self, info);
+    sonde_track_set_properties(self->writer, track, properties);
+    return self->last_device = track;
 }
 
 static void place_ascend(arranger *self, const sonde_lane *lane, placement *place)
@@ -340,7 +343,7 @@ static void place_on_core(arranger *self, placement *place)
     g_autofree char *name = g_strdup_printf("npc_%" G_GINT64_FORMAT, place->core);
     sonde_track_info *info = &place->info;
     info->parent =
-        make_once(self, sonde_track_new(info->parent, SONDE_TRACK_CORE, place->core, name));
+        sonde_track_index_get(self->made, info->parent, SONDE_TRACK_CORE, place->core, name);
     info->role = place->engine ? SONDE_TRACK_ENGINE : SONDE_TRACK_GROUP;
     info->name = place->engine ? place->engine : "Kernels";
     info->number = SONDE_NO_NUMBER;
@@ -359,11 +362,9 @@ static void arrange_lane(arranger *self, const sonde_lane *lane)
     if (place.on_device)
         info->parent = device_track(self, info->parent, place.device);
     if (place.group)
-        info->parent = make_once(
-            self, sonde_track_new(info->parent, SONDE_TRACK_GROUP, SONDE_NO_NUMBER, place.group));
+        info->parent = sonde_track_index_get(self->made, info->parent, SONDE_TRACK_GROUP, SONDE_NO_NUMBER, place.group);
     if (place.on_device && lane->context != SONDE_NO_NUMBER)
-        info->parent = make_once(
-            self, sonde_track_new(info->parent, SONDE_TRACK_CONTEXT, lane->context, NULL));
+        info->parent = sonde_track_index_get(self->made, info->parent, SONDE_TRACK_CONTEXT, lane->context, NULL);
     g_autofree char *name =
         g_strstrip(g_strconcat(info->name, is_cann(self, process) ? " (CANN)" : "",
                                lane->class == SONDE_LANE_ENGINE ? " " : NULL, lane->part, NULL));
@@ -377,7 +378,7 @@ static void arrange_lane(arranger *self, const sonde_lane *lane)
 
 void sonde_lanes_arrange(sonde_lanes *lanes)
 {
-    g_autoptr(GHashTable) made = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(sonde_track_index) made = sonde_track_index_new(lanes->source->writer);
     g_autoptr(GHashTable) processes = g_hash_table_new(g_int64_hash, g_int64_equal);
     arranger self = {lanes,
                      lanes->source->writer,

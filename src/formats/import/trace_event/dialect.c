@@ -1,6 +1,7 @@
 #include "formats/import/trace_event/dialect.h"
 
 #include "core/report/track.h"
+#include "formats/import/ascend_names.h"
 #include "formats/import/device_names.h"
 #include "formats/import/vendor_names.h"
 
@@ -125,17 +126,18 @@ static bool is_kind(const sonde_event *event, uint32_t kinds)
     return SONDE_BIT(event->kind) & kinds;
 }
 
-static void add_collective_name(sonde_description *self)
+// "gloo:all_reduce" is an "allreduce", as the other back ends spell it.
+static void describe_host_collective(sonde_description *self)
 {
-    sonde_collective_name name = sonde_parse_collective_name(self->event.name);
+    sonde_text name = self->event.name;
+    size_t length = 0;
+    for (const char *at = memchr(name.data, ':', name.length); at < name.data + name.length; at++) {
+        if (g_ascii_isalpha(*at) && length < sizeof self->scratch)
+            self->scratch[length++] = g_ascii_tolower(*at);
+    }
     self->event.kind = SONDE_KIND_COLLECTIVE;
     self->event.flags |= SONDE_FLAG_COMMUNICATION;
-    g_strlcpy(self->scratch, name.operation, sizeof self->scratch);
-    add_arg(self, sonde_arg_text(SONDE_ARG_COLLECTIVE, sonde_text_of(self->scratch)));
-    if (name.sequence >= 0) {
-        add_arg(self, sonde_arg_text(SONDE_ARG_COMMUNICATOR, name.communicator));
-        add_arg(self, sonde_arg_int(SONDE_ARG_SEQUENCE, name.sequence));
-    }
+    add_arg(self, sonde_arg_text(SONDE_ARG_COLLECTIVE, (sonde_text){self->scratch, length}));
 }
 
 static void describe_host_span(sonde_description *self)
@@ -151,7 +153,7 @@ static void describe_host_span(sonde_description *self)
         add_arg(self, sonde_arg_int(SONDE_ARG_STEP, step));
     // These back ends work on the host, so their ranges are the collectives themselves.
     if (sonde_text_starts(event->name, "gloo:") || sonde_text_starts(event->name, "mpi:"))
-        add_collective_name(self);
+        describe_host_collective(self);
 }
 
 static sonde_action sync_action(sonde_text name)
@@ -250,7 +252,9 @@ static bool describe_ascend_span(sonde_description *self)
         if (g_strstr_len(event->name.data, (gssize)event->name.length, "Wait"))
             event->flags |= SONDE_FLAG_WAIT;
     } else if (sonde_text_starts(event->name, "hcom_") || sonde_find_original(event, "alg_type")) {
-        add_collective_name(self);
+        event->kind = SONDE_KIND_COLLECTIVE;
+        event->flags |= SONDE_FLAG_COMMUNICATION;
+        event->arg_count += sonde_ascend_collective(event->name, self->args + event->arg_count);
         self->awaits_links = true;
     } else {
         return false;

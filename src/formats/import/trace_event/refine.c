@@ -1,9 +1,9 @@
 // The part of an event's meaning that depends on its values.
 #include "core/base/time.h"
+#include "formats/import/ascend_names.h"
 #include "formats/import/device_names.h"
 #include "formats/import/trace_event/dialect.h"
 
-#define NONE_IN_32_BITS INT64_C(4294967295)
 // A span's key stays below 2^53, and repeats only after 39 hours.
 #define KEY_TIME_BITS 47
 #define KEY_THREADS 61
@@ -87,7 +87,7 @@ static bool read_numbers(sonde_event *event, sonde_arg *args)
             is_usual = false;
         }
         if (arg->type != SONDE_VALUE_INT ||
-            (may_be_none(meaning) && (arg->integer == -1 || arg->integer == NONE_IN_32_BITS))) {
+            (may_be_none(meaning) && (arg->integer == -1 || arg->integer == SONDE_ASCEND_NO_ID))) {
             arg->key = sonde_key_with_meaning(arg->key, SONDE_ARG_NONE);
             is_usual = false;
         }

@@ -12,6 +12,7 @@
 #define MAX_SHAPE_BYTES ((size_t)6 << 20)
 #define SLOT_COUNT (2 * MAX_SHAPES)
 #define COPY_STEP 32
+#define IN_ARGS 0x80
 // A double holds integers up to this exactly, so that one division rounds correctly.
 #define MAX_EXACT (INT64_C(1) << 53)
 
@@ -27,6 +28,7 @@ struct sonde_shapes {
         uint64_t hash;
         cached_shape *shape;
     } slots[SLOT_COUNT];
+    uint64_t shaping[SONDE_JSON_MAX_LAYOUTS]; // By layout: a bit for each member whose value counts.
     GPtrArray *memory;
     size_t count, bytes;
     char *signature;
@@ -64,6 +66,7 @@ sonde_shapes *sonde_shapes_new(const sonde_shape_context *context)
 {
     sonde_shapes *self = g_new0(sonde_shapes, 1);
     self->context = context;
+    self->signature = g_malloc(self->capacity = COPY_STEP);
     self->memory = g_ptr_array_new_with_free_func(g_free);
     return self;
 }
@@ -310,22 +313,46 @@ static inline char *sign(sonde_shapes *self, char *out, sonde_text text, uint8_t
     return sign_text(out, text, type);
 }
 
-// Writes all that the shape depends on: the keys, the types, and the values of a few members.
-static size_t write_signature(sonde_shapes *self, sonde_record record)
+static uint64_t find_shaping_members(sonde_record record)
 {
-    char *out = self->signature ? self->signature : make_room(self, NULL, COPY_STEP);
+    uint64_t members = 0;
+    for (uint32_t i = 0; i < record.count; i++) {
+        if (record.members[i].type == SONDE_JSON_ARGS)
+            i += record.members[i].digits;
+        else if (value_shapes_event(record.members[i].key))
+            members |= UINT64_C(1) << i;
+    }
+    return members;
+}
+
+static char *sign_in_full(sonde_shapes *self, char *out, sonde_record record)
+{
     const sonde_json_member *member = record.members, *end = member + record.count;
     for (; member < end; member++) {
         out = sign(self, out, member->key, member->type);
         if (member->type == SONDE_JSON_ARGS) {
             for (const sonde_json_member *last = member + member->digits; member < last;) {
                 member++;
-                out = sign(self, out, member->key, member->type | 0x80);
+                out = sign(self, out, member->key, member->type | IN_ARGS);
             }
         } else if (value_shapes_event(member->key)) {
             out = sign(self, out, member->text, 0);
         }
     }
+    return out;
+}
+
+// Writes all that the shape depends on: the keys and types, or the layout that stands for them,
+// and the values of a few members.
+static size_t write_signature(sonde_shapes *self, sonde_record record)
+{
+    char *out = mempcpy(self->signature, &record.layout, sizeof record.layout);
+    if (G_UNLIKELY(!record.layout))
+        return sign_in_full(self, out, record) - self->signature;
+    if (G_UNLIKELY(!self->shaping[record.layout]))
+        self->shaping[record.layout] = find_shaping_members(record);
+    for (uint64_t rest = self->shaping[record.layout]; rest; rest &= rest - 1)
+        out = sign(self, out, record.members[__builtin_ctzll(rest)].text, 0);
     return out - self->signature;
 }
 

@@ -9,7 +9,7 @@
 // One event as it was scanned.
 typedef struct {
     const sonde_json_member *members;
-    uint32_t count;
+    uint32_t count, layout;
 } sonde_record;
 
 typedef struct {

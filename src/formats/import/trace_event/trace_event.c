@@ -125,11 +125,11 @@ static void take_events(void *state, const sonde_json_batch *batch, uint64_t fir
 {
     sonde_decoder *decoder = ((worker *)state)->decoder;
     uint32_t start = 0;
-    for (guint i = 0; i < batch->event_ends->len; i++) {
-        uint32_t end = g_array_index(batch->event_ends, uint32_t, i);
+    for (size_t i = 0; i < batch->event_count; i++) {
+        uint32_t end = batch->events[i].end;
         // Writers end a list with {} to avoid a last comma.
         if (end > start)
-            sonde_decode(decoder, (sonde_record){batch->members.items + start, end - start},
+            sonde_decode(decoder, (sonde_record){batch->members.items + start, end - start, batch->events[i].layout},
                          first_event + i);
         start = end;
     }

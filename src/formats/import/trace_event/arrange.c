@@ -38,7 +38,7 @@ static const char *const patterns[PATTERN_COUNT] = {
 };
 
 typedef struct {
-    sonde_lanes *lanes;
+    sonde_import_lanes *lanes;
     sonde_writer *writer;
     GRegex *patterns[PATTERN_COUNT];
     sonde_track_index *made;
@@ -84,7 +84,7 @@ static bool matches(const arranger *self, int pattern, const char *text, int64_t
     return true;
 }
 
-static bool lane_matches(const arranger *self, int pattern, const sonde_lane *lane, int64_t *number)
+static bool lane_matches(const arranger *self, int pattern, const sonde_import_lane *lane, int64_t *number)
 {
     return matches(self, pattern, name_of(lane->thread), number) ||
            matches(self, pattern, name_of(lane->thread->process), number);
@@ -126,7 +126,7 @@ static int host_score(const arranger *self, const sonde_row_label *process)
     return process->host_kinds & FRAMEWORK_KINDS ? 3 : process->host_kinds ? 2 : 1;
 }
 
-static void survey_lane(arranger *self, const sonde_lane *lane, int *best_score)
+static void survey_lane(arranger *self, const sonde_import_lane *lane, int *best_score)
 {
     sonde_row_label *process = lane->thread->process;
     int64_t cluster = INT64_MAX;
@@ -234,7 +234,7 @@ static sonde_track_id device_track(arranger *self, sonde_track_id process, int64
     return self->last_device = track;
 }
 
-static void place_ascend(arranger *self, const sonde_lane *lane, placement *place)
+static void place_ascend(arranger *self, const sonde_import_lane *lane, placement *place)
 {
     const sonde_row_label *process = lane->thread->process;
     const char *name = name_of(process);
@@ -250,7 +250,7 @@ static void place_ascend(arranger *self, const sonde_lane *lane, placement *plac
 }
 
 // TensorFlow 1 makes a process of each stream, and later versions a thread.
-static void place_tensorflow(const arranger *self, const sonde_lane *lane, placement *place)
+static void place_tensorflow(const arranger *self, const sonde_import_lane *lane, placement *place)
 {
     const char *process = name_of(lane->thread->process);
     bool is_numbered = lane_matches(self, STREAM_NUMBER, lane, &place->info.number);
@@ -273,7 +273,7 @@ static const char *engine_named(const arranger *self, const char *name)
     return sonde_stc_engine(sonde_text_of(word));
 }
 
-static bool place_stc(const arranger *self, const sonde_lane *lane, placement *place)
+static bool place_stc(const arranger *self, const sonde_import_lane *lane, placement *place)
 {
     const char *name = name_of(lane->thread);
     if (lane_matches(self, STC_CORE, lane, &place->core)) {
@@ -292,7 +292,7 @@ static bool place_stc(const arranger *self, const sonde_lane *lane, placement *p
     return true;
 }
 
-static placement place_lane(arranger *self, const sonde_lane *lane)
+static placement place_lane(arranger *self, const sonde_import_lane *lane)
 {
     const sonde_row_label *thread = lane->thread, *process = thread->process;
     placement place = {.device = SONDE_NO_NUMBER, .core = SONDE_NO_NUMBER};
@@ -352,7 +352,7 @@ static void place_on_core(arranger *self, placement *place)
                             json_string(engine_class(place->engine)));
 }
 
-static void arrange_lane(arranger *self, const sonde_lane *lane)
+static void arrange_lane(arranger *self, const sonde_import_lane *lane)
 {
     sonde_row_label *process = lane->thread->process;
     placement place = place_lane(self, lane);
@@ -376,7 +376,7 @@ static void arrange_lane(arranger *self, const sonde_lane *lane)
     sonde_writer_set_track(self->writer, lane->track, info);
 }
 
-void sonde_lanes_arrange(sonde_lanes *lanes)
+void sonde_import_lanes_arrange(sonde_import_lanes *lanes)
 {
     g_autoptr(sonde_track_index) made = sonde_track_index_new(lanes->source->writer);
     g_autoptr(GHashTable) processes = g_hash_table_new(g_int64_hash, g_int64_equal);

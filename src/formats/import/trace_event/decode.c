@@ -257,7 +257,7 @@ static void decode_counter(sonde_decoder *self, sonde_event *event)
             self->args[others] = series[i];
             self->args[others].key = sonde_key_with_meaning(series[i].key, SONDE_ARG_VALUE);
         }
-        event->track = sonde_lanes_counter(self->context->lanes, text_of(self, self->shape->pid),
+        event->track = sonde_import_lanes_counter(self->context->lanes, text_of(self, self->shape->pid),
                                            self->text->str);
         emit(self, event);
     }
@@ -282,7 +282,7 @@ static void decode_metadata(sonde_decoder *self)
                                      : sonde_load_json(member->text));
     }
     json_t *value = json_object_get(args, property);
-    sonde_lanes_set(self->context->lanes, text_of(self, shape->pid), of_thread ? &tid : NULL,
+    sonde_import_lanes_set(self->context->lanes, text_of(self, shape->pid), of_thread ? &tid : NULL,
                     property, json_incref(value ? value : args), self->place);
     json_decref(args);
 }

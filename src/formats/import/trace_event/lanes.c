@@ -19,13 +19,13 @@ static void free_label(gpointer data)
 
 static void free_lane(gpointer data)
 {
-    g_free(((sonde_lane *)data)->part);
+    g_free(((sonde_import_lane *)data)->part);
     g_free(data);
 }
 
-sonde_lanes *sonde_lanes_new(sonde_source *source)
+sonde_import_lanes *sonde_import_lanes_new(sonde_source *source)
 {
-    sonde_lanes *self = g_new0(sonde_lanes, 1);
+    sonde_import_lanes *self = g_new0(sonde_import_lanes, 1);
     self->source = source;
     g_mutex_init(&self->lock);
     self->labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_label);
@@ -34,7 +34,7 @@ sonde_lanes *sonde_lanes_new(sonde_source *source)
     return self;
 }
 
-void sonde_lanes_free(sonde_lanes *self)
+void sonde_import_lanes_free(sonde_import_lanes *self)
 {
     if (!self)
         return;
@@ -59,7 +59,7 @@ static GString *new_key(sonde_text pid, const sonde_text *tid)
     return key;
 }
 
-static sonde_row_label *find_label(sonde_lanes *self, sonde_text pid, const sonde_text *tid)
+static sonde_row_label *find_label(sonde_import_lanes *self, sonde_text pid, const sonde_text *tid)
 {
     g_autoptr(GString) key = new_key(pid, tid);
     g_string_prepend_c(key, tid ? 't' : 'p');
@@ -74,19 +74,19 @@ static sonde_row_label *find_label(sonde_lanes *self, sonde_text pid, const sond
     return label;
 }
 
-static sonde_lane *find_lane(sonde_lanes *self, sonde_text pid, sonde_text tid,
+static sonde_import_lane *find_lane(sonde_import_lanes *self, sonde_text pid, sonde_text tid,
                              sonde_lane_class class, const char *part)
 {
     g_autoptr(GString) key = new_key(pid, &tid);
     g_string_append_c(key, KEY_SEPARATOR);
     g_string_append(g_string_append_c(key, (char)('0' + class)), part ? part : "");
-    sonde_lane *lane = g_hash_table_lookup(self->lanes_by_key, key->str);
+    sonde_import_lane *lane = g_hash_table_lookup(self->lanes_by_key, key->str);
     if (lane)
         return lane;
     sonde_track_info info =
         sonde_track_new(self->source->host, SONDE_TRACK_GROUP, SONDE_NO_NUMBER, NULL);
-    lane = g_new(sonde_lane, 1);
-    *lane = (sonde_lane){find_label(self, pid, &tid),
+    lane = g_new(sonde_import_lane, 1);
+    *lane = (sonde_import_lane){find_label(self, pid, &tid),
                          class,
                          g_strdup(part),
                          sonde_writer_add_track(self->source->writer, &info),
@@ -97,7 +97,7 @@ static sonde_lane *find_lane(sonde_lanes *self, sonde_text pid, sonde_text tid,
     return lane;
 }
 
-const sonde_lane *sonde_lanes_place(sonde_lanes *self, sonde_text pid, sonde_text tid,
+const sonde_import_lane *sonde_import_lanes_place(sonde_import_lanes *self, sonde_text pid, sonde_text tid,
                                     sonde_description *description)
 {
     sonde_event *event = &description->event;
@@ -112,7 +112,7 @@ const sonde_lane *sonde_lanes_place(sonde_lanes *self, sonde_text pid, sonde_tex
     }
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
-    sonde_lane *lane = find_lane(self, pid, tid, class, description->engine);
+    sonde_import_lane *lane = find_lane(self, pid, tid, class, description->engine);
     sonde_row_label *process = lane->thread->process;
     self->dialects |= description->dialects;
     lane->on_device |= description->on_device;
@@ -126,13 +126,13 @@ const sonde_lane *sonde_lanes_place(sonde_lanes *self, sonde_text pid, sonde_tex
     return lane;
 }
 
-sonde_track_id sonde_lanes_counter(sonde_lanes *self, sonde_text pid, const char *name)
+sonde_track_id sonde_import_lanes_counter(sonde_import_lanes *self, sonde_text pid, const char *name)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     return find_lane(self, pid, sonde_text_of(""), SONDE_LANE_COUNTER, name)->track;
 }
 
-void sonde_lanes_set(sonde_lanes *self, sonde_text pid, const sonde_text *tid, const char *property,
+void sonde_import_lanes_set(sonde_import_lanes *self, sonde_text pid, const sonde_text *tid, const char *property,
                      json_t *value, uint64_t place)
 {
     g_autoptr(json_t) change = json_pack("{s:o?}", property, value);

@@ -33,7 +33,7 @@ typedef struct {
     bool on_device;
     int64_t device, context;
     uint16_t hints;
-} sonde_lane;
+} sonde_import_lane;
 
 typedef struct {
     sonde_source *source;
@@ -41,21 +41,21 @@ typedef struct {
     GHashTable *labels, *lanes_by_key;
     GPtrArray *lanes;
     unsigned dialects;
-} sonde_lanes;
+} sonde_import_lanes;
 
-sonde_lanes *sonde_lanes_new(sonde_source *source);
-void sonde_lanes_free(sonde_lanes *lanes);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_lanes, sonde_lanes_free)
+sonde_import_lanes *sonde_import_lanes_new(sonde_source *source);
+void sonde_import_lanes_free(sonde_import_lanes *lanes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_import_lanes, sonde_import_lanes_free)
 
 // The lane of events like this one. Sets the event's track and a fresh shape hint.
-const sonde_lane *sonde_lanes_place(sonde_lanes *lanes, sonde_text pid, sonde_text tid,
+const sonde_import_lane *sonde_import_lanes_place(sonde_import_lanes *lanes, sonde_text pid, sonde_text tid,
                                     sonde_description *description);
-sonde_track_id sonde_lanes_counter(sonde_lanes *lanes, sonde_text pid, const char *name);
+sonde_track_id sonde_import_lanes_counter(sonde_import_lanes *lanes, sonde_text pid, const char *name);
 
 // Sets a property of a thread, or of the process if `tid` is NULL, and takes over `value`.
 // `place` is the number of the event in the file.
-void sonde_lanes_set(sonde_lanes *lanes, sonde_text pid, const sonde_text *tid,
+void sonde_import_lanes_set(sonde_import_lanes *lanes, sonde_text pid, const sonde_text *tid,
                      const char *property, json_t *value, uint64_t place);
 
 // Builds the tree of processes, threads, devices and streams. Reads the source's metadata.
-void sonde_lanes_arrange(sonde_lanes *lanes);
+void sonde_import_lanes_arrange(sonde_import_lanes *lanes);

@@ -246,8 +246,8 @@ static void learn_meaning(sonde_shapes *self, sonde_event_shape *shape, sonde_re
     sonde_describe_event(&self->context->traits, &description);
     if (shape->handling == SONDE_HANDLE_FLOW)
         describe_flow(shape, &description);
-    const sonde_lane *lane =
-        sonde_lanes_place(self->context->lanes, sonde_record_text(record, shape->pid),
+    const sonde_import_lane *lane =
+        sonde_import_lanes_place(self->context->lanes, sonde_record_text(record, shape->pid),
                           sonde_record_text(record, shape->tid), &description);
     for (uint32_t i = 0; i < shape->source_count; i++)
         shape->sources[i].key = args[i].key;

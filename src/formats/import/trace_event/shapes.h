@@ -50,7 +50,7 @@ typedef struct {
 // What all threads know of the file.
 typedef struct {
     sonde_file_traits traits;
-    sonde_lanes *lanes;
+    sonde_import_lanes *lanes;
     const GArray *exported_tracks; // Set in Sonde's own export, before its first event.
 } sonde_shape_context;
 

@@ -258,7 +258,7 @@ static bool finish(trace *self, const sonde_json_outcome *outcome, GError **erro
     if ((details && !read_kernel_tables(source, details, error)) ||
         !sonde_held_release(self->held, source->writer, self->totals.extent, details, error))
         return false;
-    sonde_lanes_arrange(self->context.lanes);
+    sonde_import_lanes_arrange(self->context.lanes);
     describe_source(self);
     return true;
 }
@@ -266,7 +266,7 @@ static bool finish(trace *self, const sonde_json_outcome *outcome, GError **erro
 bool sonde_import_trace_events(sonde_source *source, sonde_json_tuning tuning, GError **error)
 {
     sonde_text head = sonde_input_head(source->input);
-    g_autoptr(sonde_lanes) lanes = sonde_lanes_new(source);
+    g_autoptr(sonde_import_lanes) lanes = sonde_import_lanes_new(source);
     g_autoptr(sonde_held) held = sonde_held_new();
     trace self = {source,
                   {{sonde_looks_like_ascend(head), guess_device_api(head)}, lanes},

@@ -160,7 +160,7 @@ def test_nothing_is_overwritten_or_half_written(sonde, saxpy, tmp_path):
     ("-r gpu_kern_sum:short", "it takes base, mangled"),
     ("-f xml", "choose from table, csv, json"),
     ("--device one", "numbers such as"),
-    ("--rank 1", "has no ranks"),
+    ("--rank 1", "has ranks 0"),
     ("--filter-time 5ms", "not a time range"),
     ("-o missing/base", "cannot write missing/base_api_sum.csv"),
     ("-o /dev/full", "No space left"),

@@ -5,6 +5,7 @@ import contextlib
 import decimal
 import gzip
 import json
+import re
 import sqlite3
 import statistics
 import subprocess
@@ -43,6 +44,10 @@ KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL k JOIN StringIds s ON s.id = k.demangledNa
 def query(path, sql):
     with contextlib.closing(sqlite3.connect(f"file:{path}?immutable=1", uri=True)) as database:
         return database.execute(sql).fetchall()
+
+
+def unversioned(call):
+    return re.sub(r"_v\d{4,}$", "", call)
 
 
 def grouped(rows):
@@ -113,9 +118,9 @@ def test_summaries_agree_with_sql(sonde, shared, name):
                    f"printf('%4d %4d %4d', blockX, blockY, blockZ), value, end - start FROM {KERNELS}")
     assert_summary(tables["gpu_kern_gb_sum"], grouped(shaped), "Instances",
                    "GridXYZ", "BlockXYZ", "Name")
-    calls = query(path, "SELECT CASE WHEN value GLOB '*_v[0-9][0-9][0-9][0-9]*' THEN substr(value, 1, "
-                  "instr(value, '_v') - 1) ELSE value END, end - start "
-                  "FROM CUPTI_ACTIVITY_KIND_RUNTIME JOIN StringIds ON id = nameId")
+    calls = [(unversioned(call), duration) for call, duration in query(
+        path, "SELECT value, end - start FROM CUPTI_ACTIVITY_KIND_RUNTIME "
+        "JOIN StringIds ON id = nameId")]
     assert_summary(tables["api_sum"], grouped(calls), "Num Calls", "Name")
 
     memory = query(path, "SELECT '[CUDA memcpy ' || CASE copyKind WHEN 1 THEN 'Host-to-Device' "
@@ -140,7 +145,8 @@ def test_summaries_agree_with_sql(sonde, shared, name):
 
 def test_os_calls_agree_with_sql(sonde, shared):
     path = shared / "traces/nsys" / NSYS[1]
-    calls = query(path, "SELECT value, end - start FROM OSRT_API JOIN StringIds ON id = nameId")
+    calls = query(path, "SELECT value, end - start FROM OSRT_API JOIN StringIds ON id = nameId "
+                  "WHERE eventClass = 27")
     assert_summary(sonde.stats("osrt_sum", path), grouped(calls), "Num Calls", "Name")
 
 
@@ -187,7 +193,7 @@ def launched_work(path):
 
 
 def test_launch_queue_and_kernel_times_agree_with_a_sql_join(sonde, two_gpus):
-    groups = grouped((thread >> 24 & 0xffffff, thread & 0xffffff, device, call.split("_v")[0], name,
+    groups = grouped((thread >> 24 & 0xffffff, thread & 0xffffff, device, unversioned(call), name,
                       (called, returned, start, end))
                      for thread, called, returned, call, device, start, end, name
                      in launched_work(two_gpus) if name)

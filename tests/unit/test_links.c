@@ -40,7 +40,9 @@ static made_span *add(program *self, sonde_track_id track, sonde_kind kind, int6
 {
     made_span span = {
         {.start_ns = start_ns, .duration_ns = end_ns - start_ns, .track = track, .kind = kind},
-        self->process, SONDE_NO_ID, SONDE_NO_ID};
+        self->process,
+        SONDE_NO_ID,
+        SONDE_NO_ID};
     g_array_append_val(self->spans, span);
     return &g_array_index(self->spans, made_span, self->spans->len - 1);
 }
@@ -56,7 +58,8 @@ static void add_launch(program *self, sonde_track_id thread, int64_t start_ns, i
     }
     for (int i = pick(self, 4); i > 0; i--) {
         int64_t run_ns = end_ns + pick(self, STEP_NS);
-        made_span *work = add(self, self->stream, SONDE_KIND_KERNEL, run_ns, run_ns + pick(self, 9));
+        made_span *work =
+            add(self, self->stream, SONDE_KIND_KERNEL, run_ns, run_ns + pick(self, 9));
         work->correlation = pick(self, 8) ? correlation : SONDE_NO_ID;
         work->operator_id = pick(self, 2) ? pick(self, (int)self->next_operator + 2) : SONDE_NO_ID;
         work->event.flags = pick(self, 10) ? 0 : SONDE_FLAG_DUPLICATE;
@@ -97,7 +100,8 @@ static void add_process(program *self, sonde_writer *writer)
         fill(self, add_track(writer, process, SONDE_TRACK_THREAD), 0, RUN_NS);
     sonde_track_id main_thread = add_track(writer, process, SONDE_TRACK_THREAD);
     for (int64_t at = pick(self, STEP_NS); at < RUN_NS; at += STEP_NS + pick(self, 2) * 50)
-        add(self, main_thread, SONDE_KIND_RANGE, at, at + STEP_NS)->event.action = SONDE_ACTION_STEP;
+        add(self, main_thread, SONDE_KIND_RANGE, at, at + STEP_NS)->event.action =
+            SONDE_ACTION_STEP;
 }
 
 static sonde_report *write_spans(sonde_writer *writer, int fd, const GArray *spans)
@@ -129,14 +133,15 @@ static const made_span *made(sonde_report *report, const GArray *spans, const so
     return &g_array_index(spans, made_span, place);
 }
 
-#define EACH_SPAN(span, spans)                                \
+#define EACH_SPAN(span, spans)                               \
     for (const made_span *span = (made_span *)(spans)->data; \
          (span) < (made_span *)(spans)->data + (spans)->len; (span)++)
 
 static const made_span *search_launch(const GArray *spans, const made_span *work)
 {
     const made_span *best = NULL;
-    EACH_SPAN(call, spans) {
+    EACH_SPAN(call, spans)
+    {
         if (call->event.kind == SONDE_KIND_API && call->process == work->process &&
             call->correlation == work->correlation &&
             (!best || call->event.flags < best->event.flags))
@@ -148,7 +153,8 @@ static const made_span *search_launch(const GArray *spans, const made_span *work
 static const made_span *search_around(const GArray *spans, const made_span *inner, sonde_kind kind)
 {
     const made_span *best = NULL;
-    EACH_SPAN(span, spans) {
+    EACH_SPAN(span, spans)
+    {
         if (inner && span->event.kind == kind && span->event.track == inner->event.track &&
             span->event.start_ns <= inner->event.start_ns &&
             sonde_event_end(&span->event) >= sonde_event_end(&inner->event) &&
@@ -160,7 +166,8 @@ static const made_span *search_around(const GArray *spans, const made_span *inne
 
 static const made_span *search_operator(const GArray *spans, const made_span *work)
 {
-    EACH_SPAN(span, spans) {
+    EACH_SPAN(span, spans)
+    {
         if (span->event.kind == SONDE_KIND_OPERATOR && span->process == work->process &&
             span->operator_id == work->operator_id)
             return span;
@@ -170,7 +177,8 @@ static const made_span *search_operator(const GArray *spans, const made_span *wo
 
 static const made_span *search_step(const GArray *spans, const made_span *origin)
 {
-    EACH_SPAN(span, spans) {
+    EACH_SPAN(span, spans)
+    {
         if (span->event.action == SONDE_ACTION_STEP && span->process == origin->process &&
             span->event.start_ns <= origin->event.start_ns &&
             origin->event.start_ns < sonde_event_end(&span->event))
@@ -186,7 +194,8 @@ static void assert_link(sonde_report *report, const GArray *spans, const GArray 
     const made_span *launch = search_launch(spans, work);
     const made_span *op = search_around(spans, launch, SONDE_KIND_OPERATOR);
     op = op ? op : search_operator(spans, work);
-    const made_span *origin = op && (!launch || op->event.track != launch->event.track) ? op : launch;
+    const made_span *origin =
+        op && (!launch || op->event.track != launch->event.track) ? op : launch;
     assert_ptr_equal(made(report, spans, &link->launch), launch);
     assert_ptr_equal(made(report, spans, &link->op), op);
     assert_ptr_equal(made(report, spans, &link->range),
@@ -212,7 +221,7 @@ static void links_match_a_search(void **state)
 
         int64_t unseen = 0, last_start_ns = 0;
         EACH_SPAN(span, spans)
-            unseen += span->event.kind == SONDE_KIND_KERNEL && !span->event.flags;
+        unseen += span->event.kind == SONDE_KIND_KERNEL && !span->event.flags;
         assert_true(unseen > 0);
         assert_true(sonde_links_rewind(links, SONDE_DEVICE_WORK, NULL));
         for (const sonde_link *link; (link = sonde_links_next(links)); unseen--) {
@@ -238,8 +247,8 @@ static void assert_self_time(void *closed, void *parent, void *context)
     for (int64_t at = frame->span.start_ns; at < frame->span.end_ns; at++) {
         bool is_covered = false;
         EACH_SPAN(other, check->spans)
-            is_covered |= other->event.start_ns > frame->span.start_ns &&
-                          other->event.start_ns <= at && at < sonde_event_end(&other->event);
+        is_covered |= other->event.start_ns > frame->span.start_ns && other->event.start_ns <= at &&
+                      at < sonde_event_end(&other->event);
         own_ns += !is_covered;
     }
     assert_int_equal(frame->self_ns, own_ns);

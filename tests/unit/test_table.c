@@ -16,8 +16,9 @@ enum {
 static char *random_text(GRand *random, int most_pieces)
 {
     static const char *const pieces[] = {
-        "kernel", "_", "a", " ", "::", "<", ">", "(", ")", "void ", "矩阵乘法", "e\xcc\x81", "😀",
-        "\x1b[2J", "\n", "\t", "\xff", "\xc2\x9b", "\"", ",", "=", "\\", "(int)",
+        "kernel", "_",        "a",        " ",         "::", "<",       ">",     "(",
+        ")",      "void ",    "矩阵乘法", "e\xcc\x81", "😀",  "\x1b[2J", "\n",    "\t",
+        "\xff",   "\xc2\x9b", "\"",       ",",         "=",  "\\",      "(int)",
     };
     GString *text = g_string_new(NULL);
     for (int i = g_rand_int_range(random, 0, most_pieces); i > 0; i--)
@@ -34,8 +35,9 @@ static sonde_sink *random_table(guint32 seed)
     for (size_t i = 0; i < count; i++) {
         g_autofree char *word = random_text(random, 3);
         g_ptr_array_add(texts, g_strdup_printf("%zu %s", i, word));
-        columns[i] = (sonde_column){texts->pdata[i], g_rand_int_range(random, 0, SONDE_COLUMN_ID + 1),
-                                    1, g_rand_int_range(random, 0, SONDE_RARELY_READ + 1)};
+        columns[i] =
+            (sonde_column){texts->pdata[i], g_rand_int_range(random, 0, SONDE_COLUMN_ID + 1), 1,
+                           g_rand_int_range(random, 0, SONDE_RARELY_READ + 1)};
     }
     sonde_sink *sink = sonde_memory_sink_new(SIZE_MAX);
     sink->begin(sink, &(sonde_table_head){"random", "Random", columns, count});

@@ -208,7 +208,8 @@ static bool run_op_sum(const sonde_request *request, sonde_sink *sink, GError **
         sonde_sheet_new(request, (sonde_sheet_shape){.labels = 1 + by_shape, .sums = SUM_WORDS});
     sonde_origin_walk walk = {
         // The others are walked since their time is not an operator's own.
-        .selection = {.kinds = OPERATORS | SONDE_BIT(SONDE_KIND_RANGE) | SONDE_BIT(SONDE_KIND_API) | SONDE_BIT(SONDE_KIND_COLLECTIVE),
+        .selection = {.kinds = OPERATORS | SONDE_BIT(SONDE_KIND_RANGE) | SONDE_BIT(SONDE_KIND_API) |
+                               SONDE_BIT(SONDE_KIND_COLLECTIVE),
                       .without_flags = SONDE_FLAG_ASYNC | SONDE_FLAG_DUPLICATE,
                       .args = by_shape ? SONDE_ARGS_CANONICAL : SONDE_ARGS_NONE},
         .visitor = {sizeof(operator_frame), open_span, close_span, &sheet},

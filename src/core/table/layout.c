@@ -124,7 +124,8 @@ bool sonde_lay_out(const sonde_table_head *head, sonde_column_layout *columns, s
     if (!screen_width)
         screen_width = SONDE_PROSE_WIDTH;
     for (size_t i = 0; i < head->column_count; i++)
-        columns[i].width = least_width(&head->columns[i], columns[i].content_width, GOOD_NAME_WIDTH);
+        columns[i].width =
+            least_width(&head->columns[i], columns[i].content_width, GOOD_NAME_WIDTH);
     hide_until_fit(head, columns, screen_width, SONDE_RARELY_READ);
     for (size_t i = 0; i < head->column_count; i++) {
         if (columns[i].width)
@@ -134,7 +135,8 @@ bool sonde_lay_out(const sonde_table_head *head, sonde_column_layout *columns, s
     if (has_prose && total_width(head, columns) > screen_width)
         return false;
     if (!hide_until_fit(head, columns, screen_width, SONDE_USEFUL) &&
-        (row_count <= MAX_BLOCK_ROWS || !hide_until_fit(head, columns, screen_width, SONDE_ESSENTIAL)))
+        (row_count <= MAX_BLOCK_ROWS ||
+         !hide_until_fit(head, columns, screen_width, SONDE_ESSENTIAL)))
         return false;
     widen_contents(head, columns, screen_width);
     widen_titles(head, columns, screen_width);

@@ -50,8 +50,9 @@ static bool has_parameters(const char *name)
 // Of what says nothing about a kernel, at the start of `text`.
 static size_t noise_length(const char *text)
 {
-    static const char *const noise[] = {"(anonymous namespace)::", "<unnamed>::", "(int)", "(bool)",
-                                        "(unsigned int)", "(unsigned long)"};
+    static const char *const noise[] = {
+        "(anonymous namespace)::", "<unnamed>::",    "(int)", "(bool)",
+        "(unsigned int)",          "(unsigned long)"};
     for (size_t i = 0; i < G_N_ELEMENTS(noise); i++) {
         if (strncmp(text, noise[i], strlen(noise[i])) == 0)
             return strlen(noise[i]);

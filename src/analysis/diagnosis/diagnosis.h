@@ -15,6 +15,7 @@ sonde_diagnosis *sonde_diagnosis_for(const sonde_request *request, GError **erro
 void sonde_diagnosis_unref(sonde_diagnosis *diagnosis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_diagnosis, sonde_diagnosis_unref)
 
+bool sonde_diagnosis_has_device(const sonde_diagnosis *diagnosis);
 // One paragraph.
 const char *sonde_diagnosis_verdict(const sonde_diagnosis *diagnosis);
 // Of sonde_finding, ranked.

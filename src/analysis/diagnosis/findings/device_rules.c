@@ -1,0 +1,175 @@
+// Findings about the device's own work.
+#include "analysis/diagnosis/findings/rule.h"
+
+#define DEVICE_BOUND_PERCENT 70
+// Fewer copies than this are how any program gets its data in and out.
+#define MIN_COPIES 3
+
+static sonde_phrase device_name(const sonde_evidence *evidence)
+{
+    return sonde_place_name(evidence->report, evidence->budget.device);
+}
+
+static bool examine_device_bound(const sonde_evidence *evidence, sonde_advice *advice)
+{
+    if (!sonde_reaches(evidence, evidence->path->by_activity[SONDE_DOING_KERNEL],
+                       DEVICE_BOUND_PERCENT) &&
+        !sonde_reaches(evidence, evidence->budget.parts[SONDE_PART_COMPUTE], DEVICE_BOUND_PERCENT))
+        return false;
+    const sonde_leaders top =
+        sonde_find_leaders(evidence, SONDE_DOING(KERNEL), SONDE_BEHIND_ANYTHING);
+    g_autofree char *names = sonde_list_leaders(evidence, &top);
+    advice->recoverable_ns = top.total_ns;
+    advice->where = device_name(evidence);
+    const sonde_phrase share = sonde_time_and_share(evidence, top.total_ns);
+    if (top.count == 1)
+        g_string_printf(
+            advice->claim, "The kernel %s takes %s.",
+            sonde_brief_name(evidence->report, top.shares[0]->name_id, SONDE_DOING_KERNEL).text,
+            share.text);
+    else
+        g_string_printf(advice->claim, "The top kernels take %s: %s.", share.text, names);
+    g_string_printf(
+        advice->details, " All kernels make up %.1f %% of the critical path.",
+        sonde_percent(evidence->path->by_activity[SONDE_DOING_KERNEL], evidence->length_ns));
+    g_string_printf(advice->action,
+                    "Make %s faster or give %s less to do (fusion, lower precision, a tuned "
+                    "library); --what-if NAME=2x predicts the gain.",
+                    top.count == 1 ? "that kernel" : "those kernels",
+                    top.count == 1 ? "it" : "them");
+    return top.count > 0;
+}
+
+static bool examine_small_grid(const sonde_evidence *evidence, sonde_advice *advice)
+{
+    const sonde_small_grid *worst = NULL;
+    int64_t worst_ns = 0, names = 0, launches = 0;
+    advice->range = SONDE_NO_TIME;
+    for (guint i = 0; i < evidence->path->shares->len; i++) {
+        const sonde_share *share = sonde_share_at(evidence->path, i);
+        const sonde_small_grid *grid =
+            g_hash_table_lookup(evidence->workload.small_grids, GUINT_TO_POINTER(share->name_id));
+        if (!grid || share->activity != SONDE_DOING_KERNEL)
+            continue;
+        int64_t lost_ns = MIN(grid->lost_ns, share->total.time_ns);
+        advice->recoverable_ns += lost_ns;
+        advice->range = sonde_range_hull(advice->range, grid->launches.range);
+        launches += grid->launches.count;
+        names++;
+        if (lost_ns > worst_ns) {
+            worst = grid;
+            worst_ns = lost_ns;
+        }
+    }
+    if (!worst)
+        return false;
+    advice->where = sonde_brief_name(evidence->report, worst->name_id, SONDE_DOING_KERNEL);
+    g_string_printf(advice->claim,
+                    "Grids are too small for the device: %s of %s %s at most %s on %s, and %s %s.",
+                    sonde_counted(worst->launches.count, "launch", "launches").text,
+                    advice->where.text, worst->launches.count == 1 ? "has" : "have",
+                    sonde_counted(worst->most_blocks, "block", "blocks").text,
+                    sonde_counted(evidence->workload.compute_units, "", "compute units").text,
+                    worst->launches.count == 1 ? "takes" : "take",
+                    sonde_time_and_share(evidence, worst->launches.time_ns).text);
+    if (names > 1)
+        g_string_printf(advice->details, " Another %s of %s also leave units empty.",
+                        sonde_counted(launches - worst->launches.count, "launch", "launches").text,
+                        sonde_counted(names - 1, "other kernel", "other kernels").text);
+    g_string_printf(advice->action,
+                    "Launch at least %s blocks: split the work finer, raise the batch size, or run "
+                    "independent kernels on several streams.",
+                    sonde_format_count(evidence->workload.compute_units).text);
+    return true;
+}
+
+static sonde_phrase moving(int64_t bytes)
+{
+    return bytes ? sonde_phrase_of("move %s in", sonde_format_bytes(bytes).text)
+                 : sonde_phrase_of("take");
+}
+
+static bool examine_blocking_copy(const sonde_evidence *evidence, sonde_advice *advice)
+{
+    const sonde_workload *workload = &evidence->workload;
+    const sonde_total *copies = &workload->blocking_copies;
+    // A copy that merely waits its turn behind kernels is not what holds the run up.
+    if (copies->count < MIN_COPIES ||
+        !sonde_reaches(evidence, evidence->path->by_activity[SONDE_DOING_BLOCKING_COPY],
+                       SONDE_NOTABLE_PERCENT))
+        return false;
+    const sonde_tally blocked = sonde_cause_total(evidence, SONDE_DOING(BLOCKING_COPY));
+    advice->recoverable_ns =
+        MIN(blocked.time_ns, evidence->length_ns - evidence->budget.parts[SONDE_PART_COMPUTE]);
+    advice->range = blocked.range;
+    advice->where = device_name(evidence);
+    bool are_pageable = workload->pageable_copies == copies->count;
+    g_string_printf(
+        advice->claim, "%s blocking copies%s %s %s.", sonde_format_count(copies->count).text,
+        are_pageable ? " from or to pageable memory" : "", moving(workload->blocking_bytes).text,
+        sonde_time_and_share(evidence, copies->time_ns).text);
+    if (workload->pageable_copies && !are_pageable)
+        g_string_printf(advice->details, " %s of them use pageable memory.",
+                        sonde_format_count(workload->pageable_copies).text);
+    g_string_append_printf(advice->details,
+                           " With the work queued before them, they fill %s of the critical path, "
+                           "in which the host can do nothing else.",
+                           sonde_format_time(blocked.time_ns).text);
+    g_string_printf(advice->action,
+                    "Keep the data on the device between kernels, or %s on a stream of its own so "
+                    "that copies overlap with other work.",
+                    workload->pageable_copies ? "pin the host's buffers and copy asynchronously"
+                                              : "copy asynchronously");
+    return true;
+}
+
+static bool examine_exposed_copy(const sonde_evidence *evidence, sonde_advice *advice)
+{
+    const sonde_total *copies = &evidence->workload.other_copies;
+    if (copies->count < MIN_COPIES)
+        return false;
+    const sonde_leaders top =
+        sonde_find_leaders(evidence, SONDE_DOING(COPY), SONDE_BEHIND_ANYTHING);
+    g_autofree char *names = sonde_list_leaders(evidence, &top);
+    advice->recoverable_ns =
+        MIN(evidence->path->by_activity[SONDE_DOING_COPY], evidence->budget.parts[SONDE_PART_COPY]);
+    advice->range = copies->range;
+    advice->where = device_name(evidence);
+    g_string_printf(advice->claim, "Copies and fills run without a kernel beside them for %s.",
+                    sonde_time_and_share(evidence, advice->recoverable_ns).text);
+    g_string_printf(advice->details, " %s of them %s %s, most of it in %s.",
+                    sonde_format_count(copies->count).text,
+                    moving(evidence->workload.other_bytes).text,
+                    sonde_format_time(copies->time_ns).text, names);
+    g_string_assign(advice->action, "Copy less, or copy the next step's data on a second stream "
+                                    "while this step's kernels run.");
+    return true;
+}
+
+static bool examine_device_idle(const sonde_evidence *evidence, sonde_advice *advice)
+{
+    const sonde_tally idle = sonde_cause_total(evidence, SONDE_DOING(UNKNOWN_IDLE));
+    advice->recoverable_ns = sonde_host_gain(evidence, idle.time_ns);
+    advice->range = idle.range;
+    advice->where = device_name(evidence);
+    g_string_printf(advice->claim,
+                    "The device idles for %s before work whose launch is not in the trace.",
+                    sonde_time_and_share(evidence, advice->recoverable_ns).text);
+    g_string_printf(advice->details, " The longest of %s is %s.",
+                    sonde_counted(idle.stretches, "gap", "gaps").text,
+                    sonde_format_time(idle.longest_ns).text);
+    g_string_assign(advice->action, "To find the cause, analyse a trace that has the host's "
+                                    "calls as well as the device's work.");
+    return sonde_reaches(evidence, advice->recoverable_ns, SONDE_SERIOUS_PERCENT);
+}
+
+const sonde_finding_rule sonde_device_bound = {"device_bound", "Device-bound", true,
+                                               examine_device_bound};
+const sonde_finding_rule sonde_small_grid_rule = {"small_grid", "Limited by small grids", false,
+                                                  examine_small_grid};
+const sonde_finding_rule sonde_blocking_copy = {"blocking_copy", "Limited by blocking copies",
+                                                false, examine_blocking_copy};
+const sonde_finding_rule sonde_exposed_copy = {"exposed_copy", "Limited by copies", false,
+                                               examine_exposed_copy};
+const sonde_finding_rule sonde_device_idle = {"device_idle", "Often idle", true,
+                                              examine_device_idle};

@@ -1,0 +1,86 @@
+#include "analysis/diagnosis/findings/findings.h"
+
+// Of two that can give back the same time, the earlier here comes first.
+static const sonde_finding_rule *const rules[] = {
+    &sonde_slow_rank,         &sonde_exposed_communication,
+    &sonde_lock_contention,   &sonde_input_pipeline,
+    &sonde_io_bound,          &sonde_blocking_copy,
+    &sonde_exposed_copy,      &sonde_allocation_in_loop,
+    &sonde_setup_in_loop,     &sonde_host_sleep,
+    &sonde_small_grid_rule,   &sonde_host_bound,
+    &sonde_device_bound,      &sonde_hot_span,
+    &sonde_device_idle,       &sonde_slow_step,
+    &sonde_profiler_overhead,
+};
+
+static void clear_conclusion(gpointer data)
+{
+    sonde_advice *advice = &((sonde_conclusion *)data)->advice;
+    g_string_free(advice->claim, TRUE);
+    g_string_free(advice->details, TRUE);
+    g_string_free(advice->action, TRUE);
+}
+
+static int by_recoverable(gconstpointer first, gconstpointer second)
+{
+    int64_t a = ((const sonde_conclusion *)first)->advice.recoverable_ns;
+    int64_t b = ((const sonde_conclusion *)second)->advice.recoverable_ns;
+    return (a < b) - (a > b);
+}
+
+// The critical path runs through a slow rank, so other rules find what delays it, with much the
+// same time. The slow rank is the better explanation, and the larger time bounds it as well.
+static void put_slow_rank_first(const sonde_evidence *evidence, GArray *conclusions)
+{
+    sonde_conclusion *all = (sonde_conclusion *)conclusions->data;
+    if (!evidence->job->slowest || !conclusions->len || all[0].rule != &sonde_slow_rank)
+        return;
+    int64_t *bound_ns = &all[0].advice.recoverable_ns, delay_ns = *bound_ns;
+    for (guint i = 1; i < conclusions->len; i++) {
+        if (all[i].advice.recoverable_ns - delay_ns <= delay_ns / 2)
+            *bound_ns = MAX(*bound_ns, all[i].advice.recoverable_ns);
+    }
+}
+
+GArray *sonde_conclude(const sonde_evidence *evidence)
+{
+    GArray *conclusions = g_array_new(FALSE, FALSE, sizeof(sonde_conclusion));
+    g_array_set_clear_func(conclusions, clear_conclusion);
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
+        sonde_conclusion found = {rules[i],
+                                  {g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)}};
+        if (!rules[i]->examine(evidence, &found.advice) ||
+            !sonde_reaches(evidence, found.advice.recoverable_ns, SONDE_NOTABLE_PERCENT)) {
+            clear_conclusion(&found);
+            continue;
+        }
+        if (!sonde_range_length(found.advice.range))
+            found.advice.range = evidence->steady->range;
+        g_array_append_val(conclusions, found);
+    }
+    put_slow_rank_first(evidence, conclusions);
+    g_array_sort(conclusions, by_recoverable);
+    return conclusions;
+}
+
+GArray *sonde_findings_of(const sonde_evidence *evidence, const GArray *conclusions)
+{
+    GArray *findings = sonde_findings_new();
+    for (guint i = 0; i < conclusions->len; i++) {
+        const sonde_conclusion *found = &g_array_index(conclusions, sonde_conclusion, i);
+        const sonde_advice *advice = &found->advice;
+        bool is_serious = !found->rule->is_neutral &&
+                          sonde_reaches(evidence, advice->recoverable_ns, SONDE_SERIOUS_PERCENT);
+        const sonde_finding finding = {
+            .rule = found->rule->name,
+            .severity = is_serious ? SONDE_SEVERITY_WARNING : SONDE_SEVERITY_NOTE,
+            .where = g_strdup(advice->where.text),
+            .summary = g_strconcat(advice->claim->str, advice->details->str, NULL),
+            .fix = g_strdup(advice->action->str),
+            .recoverable_ns = advice->recoverable_ns,
+            .range = advice->range,
+        };
+        g_array_append_val(findings, finding);
+    }
+    return findings;
+}

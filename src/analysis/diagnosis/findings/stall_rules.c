@@ -1,0 +1,166 @@
+// Findings about what holds a host thread up: input, locks, sleep, allocation and set-up.
+#include "analysis/diagnosis/findings/rule.h"
+
+// Fewer calls than this are not in a loop.
+#define MIN_REPEATS 4
+
+// Fills in everything but the texts. Returns the largest names, for the caller to free.
+static char *measure(const sonde_evidence *evidence, uint32_t activities, sonde_advice *advice)
+{
+    const sonde_tally total = sonde_cause_total(evidence, activities);
+    advice->recoverable_ns = sonde_host_gain(evidence, total.time_ns);
+    advice->range = total.range;
+    advice->where = sonde_place_name(evidence->report, total.track);
+    const sonde_leaders top = sonde_find_leaders(evidence, activities, SONDE_BEHIND_NOTHING);
+    if (!top.count)
+        return g_strdup("waits for other threads");
+    return sonde_list_leaders(evidence, &top);
+}
+
+static sonde_phrase lost(const sonde_evidence *evidence, const sonde_advice *advice)
+{
+    return sonde_time_and_share(evidence, advice->recoverable_ns);
+}
+
+static void describe_behind(const sonde_evidence *evidence, sonde_behind behind, const char *intro,
+                            GString *details)
+{
+    const uint32_t waits = SONDE_DOING(LOCK) | SONDE_DOING(WAIT);
+    const sonde_leaders top = sonde_find_leaders(evidence, SONDE_ANY_ACTIVITY & ~waits, behind);
+    g_autofree char *names = sonde_list_leaders(evidence, &top);
+    if (top.count)
+        g_string_append_printf(details, " Meanwhile %s, %s, is in %s.", intro,
+                               sonde_place_name(evidence->report, top.shares[0]->total.track).text,
+                               names);
+}
+
+// Plain I/O is taken for input where it starves a device, or goes with a data loader.
+static bool has_input_pipeline(const sonde_evidence *evidence)
+{
+    return evidence->budget.device || evidence->path->by_cause[SONDE_DOING_INPUT].time_ns;
+}
+
+static bool examine_input_pipeline(const sonde_evidence *evidence, sonde_advice *advice)
+{
+    g_autofree char *names = measure(evidence, SONDE_DOING(INPUT) | SONDE_DOING(IO), advice);
+    const sonde_tally *causes = evidence->path->by_cause;
+    bool is_loader = causes[SONDE_DOING_INPUT].time_ns >= causes[SONDE_DOING_IO].time_ns;
+    g_string_printf(advice->claim, "The %s waits for %s for %s.",
+                    evidence->budget.device ? "device" : "program",
+                    is_loader ? "data loading" : "the host's I/O", lost(evidence, advice).text);
+    g_string_printf(advice->details, " The time is in %s.", names);
+    describe_behind(evidence, SONDE_BEHIND_INPUT, "the loader", advice->details);
+    g_string_assign(advice->action,
+                    is_loader ? "Load batches ahead of need: add loader workers (num_workers, "
+                                "prefetch_factor), or cache the decoded data."
+                              : "Prefetch the next input while the device works on this one, and "
+                                "write output from another thread.");
+    return has_input_pipeline(evidence);
+}
+
+static bool examine_io_bound(const sonde_evidence *evidence, sonde_advice *advice)
+{
+    g_autofree char *names = measure(evidence, SONDE_DOING(IO), advice);
+    g_string_printf(advice->claim, "I/O takes %s: %s.", lost(evidence, advice).text, names);
+    const sonde_tally *io = &evidence->path->by_cause[SONDE_DOING_IO];
+    g_string_printf(advice->details, " The longest of %s is %s.",
+                    sonde_counted(io->stretches, "call", "calls").text,
+                    sonde_format_time(io->longest_ns).text);
+    g_string_assign(advice->action, "Use fewer and larger requests, flush less often, or overlap "
+                                    "I/O with other work.");
+    return !has_input_pipeline(evidence);
+}
+
+// The lock of the longest wait, and the place in the source if a stack was taken.
+static sonde_phrase name_lock(const sonde_evidence *evidence)
+{
+    g_autoptr(sonde_cursor) cursor =
+        sonde_cursor_at(evidence->report, evidence->graph->longest_lock_wait, SONDE_ARGS_CANONICAL);
+    const sonde_event *wait = sonde_cursor_next(cursor);
+    if (!wait)
+        return sonde_phrase_of("a lock");
+    g_autoptr(GString) where = g_string_new(sonde_place_name(evidence->report, wait->track).text);
+    int64_t lock = sonde_event_int(wait, SONDE_ARG_OBJECT, 0);
+    if (lock)
+        g_string_append_printf(where, ", lock 0x%" G_GINT64_MODIFIER "x", lock);
+    g_auto(GStrv) frame = g_strsplit_set(sonde_event_text(wait, SONDE_ARG_STACK).data, "\t\n", 4);
+    if (g_strv_length(frame) >= 3)
+        g_string_append_printf(where, ", in %s %s", frame[0], frame[2]);
+    return sonde_phrase_of("%s", g_strchomp(where->str));
+}
+
+static bool examine_lock_contention(const sonde_evidence *evidence, sonde_advice *advice)
+{
+    g_free(measure(evidence, SONDE_DOING(LOCK), advice));
+    if (!advice->recoverable_ns)
+        return false;
+    advice->where = name_lock(evidence);
+    g_string_printf(advice->claim, "Waiting for a lock that another thread holds takes %s.",
+                    lost(evidence, advice).text);
+    describe_behind(evidence, SONDE_BEHIND_LOCK, "the holder", advice->details);
+    g_string_append_printf(advice->details, " The longest wait is %s.",
+                           sonde_format_time(evidence->graph->longest_lock_wait_ns).text);
+    g_string_assign(advice->action, "Hold the lock only to copy or swap the shared data and do the "
+                                    "slow work outside it, or give each thread its own data.");
+    return true;
+}
+
+static bool examine_host_sleep(const sonde_evidence *evidence, sonde_advice *advice)
+{
+    g_autofree char *names = measure(evidence, SONDE_DOING(SLEEP), advice);
+    const sonde_tally *sleeps = &evidence->path->by_cause[SONDE_DOING_SLEEP];
+    g_string_printf(advice->claim, "The critical path sleeps for %s.", lost(evidence, advice).text);
+    g_string_printf(advice->details, " The time is in %s; the longest of %s is %s.", names,
+                    sonde_counted(sleeps->stretches, "sleep", "sleeps").text,
+                    sonde_format_time(sleeps->longest_ns).text);
+    g_string_assign(advice->action,
+                    "If the sleep polls for something, wait on a condition or an "
+                    "event instead; if not, shorten it or move it off this thread.");
+    return true;
+}
+
+// Allocations and set-up that happen once are start-up, wherever they fall.
+static bool repeats(const sonde_evidence *evidence, sonde_activity activity)
+{
+    const sonde_tally *calls = &evidence->path->by_cause[activity];
+    bool is_in_loop = evidence->steady->laps->len ||
+                      evidence->length_ns < sonde_range_length(evidence->graph->run) ||
+                      sonde_range_length(calls->range) >= evidence->length_ns / 2;
+    return is_in_loop && calls->stretches >= MIN_REPEATS && calls->longest_ns <= calls->time_ns / 2;
+}
+
+static bool examine_allocation(const sonde_evidence *evidence, sonde_advice *advice)
+{
+    g_autofree char *names = measure(evidence, SONDE_DOING(ALLOCATION), advice);
+    g_string_printf(advice->claim, "Allocating and freeing memory in the loop takes %s.",
+                    lost(evidence, advice).text);
+    g_string_printf(
+        advice->details, " The time is in %s, over %s calls.", names,
+        sonde_format_count(evidence->path->by_cause[SONDE_DOING_ALLOCATION].stretches).text);
+    g_string_assign(advice->action, "Allocate buffers once and reuse them, or use a memory pool.");
+    return repeats(evidence, SONDE_DOING_ALLOCATION);
+}
+
+static bool examine_setup(const sonde_evidence *evidence, sonde_advice *advice)
+{
+    g_autofree char *names = measure(evidence, SONDE_DOING(SETUP), advice);
+    g_string_printf(advice->claim, "Compiling and loading again in the loop takes %s.",
+                    lost(evidence, advice).text);
+    g_string_printf(advice->details, " The time is in %s.", names);
+    g_string_assign(advice->action, "Build programs and contexts once and keep them; keep shapes "
+                                    "fixed, so that nothing is compiled again.");
+    bool has_loop = evidence->length_ns < sonde_range_length(evidence->graph->run);
+    return has_loop && repeats(evidence, SONDE_DOING_SETUP);
+}
+
+const sonde_finding_rule sonde_input_pipeline = {"input_pipeline", "Input-bound", false,
+                                                 examine_input_pipeline};
+const sonde_finding_rule sonde_io_bound = {"io_bound", "I/O-bound", false, examine_io_bound};
+const sonde_finding_rule sonde_lock_contention = {"lock_contention", "Limited by a lock", false,
+                                                  examine_lock_contention};
+const sonde_finding_rule sonde_host_sleep = {"host_sleep", "Limited by sleeping", false,
+                                             examine_host_sleep};
+const sonde_finding_rule sonde_allocation_in_loop = {"allocation_in_loop", "Limited by allocation",
+                                                     false, examine_allocation};
+const sonde_finding_rule sonde_setup_in_loop = {"setup_in_loop", "Limited by repeated set-up",
+                                                false, examine_setup};

@@ -1,0 +1,115 @@
+// The paragraph that sums up a diagnosis.
+#include "analysis/diagnosis/findings/findings.h"
+
+#define MAX_QUOTED 3
+// Start-up is mentioned from the first share of the run, and its largest part from the second.
+#define NOTABLE_START_UP_PERCENT 20
+#define DOMINANT_START_UP_PERCENT 75
+
+static const sonde_conclusion *conclusion_at(const GArray *conclusions, guint index)
+{
+    return &g_array_index(conclusions, sonde_conclusion, index);
+}
+
+// The first serious fault, or else the first finding that describes the whole run.
+static const sonde_conclusion *choose_lead(const sonde_evidence *evidence,
+                                           const GArray *conclusions)
+{
+    for (guint i = 0; i < conclusions->len; i++) {
+        const sonde_conclusion *found = conclusion_at(conclusions, i);
+        if (found->rule == &sonde_device_bound ||
+            (found->rule != &sonde_profiler_overhead &&
+             sonde_reaches(evidence, found->advice.recoverable_ns, SONDE_SERIOUS_PERCENT)))
+            return found;
+    }
+    return NULL;
+}
+
+static void describe_device(const sonde_evidence *evidence, const sonde_conclusion *lead,
+                            GString *text)
+{
+    const sonde_budget *budget = &evidence->budget;
+    bool communicates =
+        sonde_reaches(evidence, budget->parts[SONDE_PART_COMMUNICATION], SONDE_NOTABLE_PERCENT);
+    int64_t work_ns = communicates ? budget->parts[SONDE_PART_COMPUTE] : budget->busy_ns;
+    g_string_append_printf(
+        text, "%s %s %.1f %% of %s (%s of %s)",
+        evidence->device_count > 1 ? sonde_place_name(evidence->report, budget->device).text
+                                   : "the device",
+        communicates ? "computes" : "works", sonde_percent(work_ns, evidence->length_ns),
+        sonde_steady_name(evidence).text, sonde_format_time(work_ns).text,
+        sonde_format_time(evidence->length_ns).text);
+    if (lead && lead->rule == &sonde_device_bound)
+        g_string_append_printf(text,
+                               ", so removing all idle time gives at most %.3f times the speed",
+                               (double)evidence->length_ns / (double)budget->busy_ns);
+    g_string_append_c(text, '.');
+}
+
+static void describe_host(const sonde_evidence *evidence, const sonde_conclusion *lead,
+                          GString *text)
+{
+    g_autofree char *causes = sonde_list_causes(evidence, SONDE_ANY_ACTIVITY);
+    g_string_append_printf(text, "there is no device work, and the critical path of %s (%s) is %s.",
+                           sonde_steady_name(evidence).text,
+                           sonde_format_time(evidence->length_ns).text, causes);
+    const sonde_share *largest = sonde_share_at(evidence->path, 0);
+    if (!lead && largest->name_id == SONDE_UNNAMED)
+        g_string_append_printf(text,
+                               " %.0f %% is outside any traced call; markers around that code "
+                               "will show which part it is.",
+                               sonde_percent(largest->total.time_ns, evidence->length_ns));
+}
+
+static void describe_lead(const sonde_evidence *evidence, const sonde_conclusion *lead,
+                          GString *text)
+{
+    g_string_append_printf(text, " %s %s", lead->advice.claim->str, lead->advice.action->str);
+    int64_t rest_ns = evidence->length_ns - lead->advice.recoverable_ns;
+    if (!lead->rule->is_neutral && sonde_reaches(evidence, rest_ns, 1))
+        g_string_append_printf(text, " That gives at most %.2f times the speed.",
+                               (double)evidence->length_ns / (double)rest_ns);
+}
+
+static void describe_start_up(const sonde_evidence *evidence, GString *text)
+{
+    const sonde_graph *graph = evidence->graph;
+    const sonde_range start_up = {graph->run.start_ns, evidence->steady->range.start_ns};
+    double percent = sonde_percent(sonde_range_length(start_up), sonde_range_length(graph->run));
+    uint32_t steps = evidence->steady->warm_up_steps;
+    if (percent < NOTABLE_START_UP_PERCENT && !steps)
+        return;
+    g_string_append_printf(text, " Start-up%s%s (%s, %.1f %% of the run) is left out of this",
+                           steps ? " with " : "",
+                           steps ? sonde_counted(steps, "slow step", "slow steps").text : "",
+                           sonde_format_time(sonde_range_length(start_up)).text, percent);
+    if (percent >= DOMINANT_START_UP_PERCENT) {
+        g_autoptr(sonde_path) path = sonde_path_new(graph, evidence->steady->last, start_up);
+        const sonde_share *largest = sonde_share_at(path, 0);
+        g_string_append_printf(
+            text, "; its largest part is %s (%s), and -r critical_path:all shows the rest",
+            sonde_brief_name(evidence->report, largest->name_id, largest->activity).text,
+            sonde_format_time(largest->total.time_ns).text);
+    }
+    g_string_append_c(text, '.');
+}
+
+char *sonde_verdict_of(const sonde_evidence *evidence, const GArray *conclusions)
+{
+    if (!evidence->length_ns)
+        return g_strdup("Nothing to diagnose: no call, span or device work takes any time here.");
+    const sonde_conclusion *lead = choose_lead(evidence, conclusions);
+    GString *text = g_string_new(lead ? lead->rule->headline : "No single bottleneck");
+    g_string_append(text, ": ");
+    (evidence->budget.device ? describe_device : describe_host)(evidence, lead, text);
+    if (lead)
+        describe_lead(evidence, lead, text);
+    for (guint i = 0, quoted = lead != NULL; i < conclusions->len && quoted < MAX_QUOTED; i++) {
+        if (conclusion_at(conclusions, i) == lead)
+            continue;
+        g_string_append_printf(text, " %s", conclusion_at(conclusions, i)->advice.claim->str);
+        quoted++;
+    }
+    describe_start_up(evidence, text);
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,163 @@
+// The state of the pass that makes a graph. Starts and ends of spans are handled in order of time,
+// so whatever a moment depends on is in the graph already.
+#pragma once
+
+#include "analysis/diagnosis/graph/graph.h"
+#include "analysis/diagnosis/graph/recent.h"
+
+#define SONDE_ABSENT INT64_MIN
+#define SONDE_RECENT_THREADS 4
+
+typedef struct sonde_lane sonde_lane;
+
+typedef struct sonde_open_span sonde_open_span;
+
+struct sonde_open_span {
+    sonde_range range;
+    uint64_t serial;
+    sonde_lane *lane;
+    sonde_open_span *outer, *inner;
+    int64_t correlation;
+    int64_t object;      // The lock or condition, or what identifies a collective across ranks.
+    sonde_lane *awaited; // The stream that a call waits for, where the trace says so.
+    sonde_node_id start;
+    uint32_t name_id;
+    int32_t step; // That it is, or on a device that it belongs to.
+    uint16_t flags;
+    uint8_t kind, action, activity;
+    bool absorbs;
+    bool is_numbered; // A collective that has a sequence number.
+};
+
+typedef struct {
+    sonde_track_id id;
+    GPtrArray *streams;
+    sonde_lane *threads[SONDE_RECENT_THREADS]; // The most recently active first.
+    sonde_lane *caller;                        // The thread of the latest call with a correlation.
+    uint64_t moments;                          // Starts and ends so far, on all its threads.
+    int32_t step;                              // Its latest.
+} sonde_process;
+
+// A thread or a stream.
+struct sonde_lane {
+    const sonde_track *track;
+    sonde_process *process;
+    sonde_node_id last;
+    int64_t last_ns;
+    sonde_open_span *top; // The innermost.
+    uint32_t depth;
+    // Where its latest span ended.
+    sonde_node_id ended;
+    int64_t ended_ns;
+    // A thread's latest stream, or a stream's latest launching thread.
+    sonde_lane *partner;
+    // Launches that a thread has made, or the number of the latest one that a stream has started.
+    uint64_t launches;
+    struct {
+        bool is_main;
+        bool works_on_demand; // Between spans it waits for work, and runs no untraced code.
+        bool has_synced;      // Since its latest launch.
+        int64_t correlation;  // Its latest.
+        int64_t burst_start_ns, slept_ns;
+        uint64_t moments; // The process's, at its own latest.
+    } thread;
+    struct {
+        bool is_synced;        // A device-wide wait depends on its latest operation already.
+        sonde_lane *waits_for; // Before its next operation.
+        int64_t wait_correlation, ended_correlation;
+    } stream;
+};
+
+typedef struct {
+    sonde_lane *thread;
+    int64_t start_ns;
+    uint64_t number;
+    sonde_node_id node;
+    uint32_t name_id;
+    int32_t step;
+    bool is_blocking, follows_sync;
+} sonde_launch;
+
+// A moment that a later one may depend on.
+typedef struct {
+    sonde_lane *lane;
+    int64_t time_ns;
+    sonde_node_id node;
+} sonde_mark;
+
+typedef struct {
+    sonde_mark released, acquired;
+} sonde_lock;
+
+typedef struct {
+    sonde_node_id node;
+    bool is_inferred, is_handover;
+} sonde_cause;
+
+typedef struct {
+    sonde_graph *graph;
+    sonde_absorbs *absorbs;
+    void *context;
+    sonde_lane **lanes;        // By track.
+    sonde_process **processes; // By track.
+    GPtrArray *open;           // A heap of spans, by end.
+    sonde_open_span *spare;    // A list through `outer`.
+    uint64_t serial;
+    sonde_recent *launches;    // Of sonde_launch, by process and correlation.
+    sonde_recent *locks;       // Of sonde_lock, by process and object.
+    sonde_recent *collectives; // Of sonde_mark: the latest arrival. NULL with one rank.
+    sonde_recent *ordinals;    // Of int64_t: the collectives so far, by process and name.
+    GHashTable *thread_tracks; // By thread id; made on first use.
+    GPtrArray *finished;       // Threads that have ended, and that nobody has waited for.
+    sonde_lane *latest_thread, *latest_caller;
+} sonde_builder;
+
+// lanes.c
+
+sonde_lane *sonde_lane_of(sonde_builder *builder, sonde_track_id track);
+void sonde_lanes_free(sonde_builder *builder);
+
+// The node that would end the lane's present stretch at `now_ns`.
+sonde_node sonde_lane_draft(const sonde_lane *lane, int64_t now_ns);
+// Adds a node, unless it would say nothing. Returns the lane's last node.
+sonde_node_id sonde_lane_add(sonde_builder *builder, sonde_lane *lane, sonde_node node,
+                             sonde_cause cause);
+// The same for a node without a cause.
+sonde_node_id sonde_lane_advance(sonde_builder *builder, sonde_lane *lane, int64_t now_ns);
+// Makes whatever comes next on `lane` also depend on the end of `other`'s latest span.
+void sonde_lane_follow(sonde_builder *builder, sonde_lane *lane, const sonde_lane *other,
+                       bool is_inferred);
+// Keeps `span` open until sonde_lanes_close_until passes its end.
+void sonde_lane_open(sonde_builder *builder, sonde_lane *lane, const sonde_open_span *span);
+void sonde_lanes_close_until(sonde_builder *builder, int64_t now_ns);
+
+// Whether `event_ns` lies late enough in `wait` to be what ended it.
+static inline bool sonde_ends_wait(sonde_range wait, int64_t event_ns)
+{
+    return event_ns > wait.start_ns && wait.end_ns - event_ns <= sonde_range_length(wait) / 4;
+}
+
+// threads.c and streams.c handle a span's start, and name the cause of its end.
+
+void sonde_thread_begin(sonde_builder *builder, sonde_lane *thread, const sonde_event *event,
+                        sonde_open_span *span);
+void sonde_thread_end(sonde_builder *builder, sonde_lane *thread, const sonde_open_span *span);
+void sonde_stream_begin(sonde_builder *builder, sonde_lane *stream, const sonde_event *event,
+                        sonde_open_span *span);
+void sonde_stream_end(sonde_builder *builder, sonde_lane *stream, const sonde_open_span *span);
+// The device work, if any, that a call returned after.
+sonde_cause sonde_awaited_work(sonde_builder *builder, sonde_lane *thread,
+                               const sonde_open_span *call);
+
+// handovers.c
+
+// Call it for each start and end of a span, before its node is added.
+sonde_cause sonde_thread_resumes(sonde_builder *builder, sonde_lane *thread, int64_t now_ns);
+// The thread that ended a wait for a lock, a condition or a thread.
+sonde_cause sonde_waker(sonde_builder *builder, sonde_lane *thread, const sonde_open_span *wait);
+void sonde_thread_may_have_finished(sonde_builder *builder, sonde_lane *thread);
+// Notes an arrival at a collective, and later finds the rank that arrived last.
+void sonde_collective_begin(sonde_builder *builder, sonde_lane *lane, const sonde_event *event,
+                            sonde_open_span *span);
+sonde_cause sonde_last_arrival(sonde_builder *builder, const sonde_lane *lane,
+                               const sonde_open_span *span);

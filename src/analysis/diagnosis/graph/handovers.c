@@ -1,0 +1,233 @@
+// Dependencies between threads, and between ranks.
+#include "analysis/diagnosis/graph/builder.h"
+
+// A shorter pause is a thread's own work.
+#define MIN_PAUSE_NS (20 * SONDE_NS_PER_US)
+// A pause this long, in which others made this many starts and ends, begins a new burst of work.
+#define BURST_GAP_NS SONDE_NS_PER_MS
+#define BURST_GAP_MOMENTS 8
+// A shorter join found its thread finished.
+#define MIN_JOIN_NS (200 * SONDE_NS_PER_US)
+#define MAX_FINISHED_THREADS 64
+
+static sonde_cause handover_from(const sonde_lane *thread)
+{
+    return (sonde_cause){thread ? thread->last : 0, .is_inferred = true, .is_handover = !!thread};
+}
+
+static sonde_lane *latest_other(const sonde_lane *thread)
+{
+    sonde_lane *const *recent = thread->process->threads;
+    return recent[0] == thread ? recent[1] : recent[0];
+}
+
+static void move_to_front(sonde_lane **recent, sonde_lane *thread)
+{
+    sonde_lane *carried = thread;
+    for (size_t i = 0; i < SONDE_RECENT_THREADS && (i == 0 || carried != thread); i++) {
+        sonde_lane *displaced = recent[i];
+        recent[i] = carried;
+        carried = displaced;
+    }
+}
+
+// Whether `other` took over when the pause began, and stopped just before it ended, as a
+// framework's backward thread does. Threads that feed different streams work side by side.
+static bool stood_in(const sonde_lane *other, const sonde_lane *thread, sonde_range pause)
+{
+    const sonde_range burst = {other->thread.burst_start_ns, other->last_ns};
+    bool has_communicated = other->track->kinds & SONDE_BIT(SONDE_KIND_COLLECTIVE);
+    return !other->top && (burst.start_ns >= pause.start_ns || has_communicated) &&
+           sonde_range_overlap(burst, pause) >= sonde_range_length(pause) / 2 &&
+           (!other->partner || !thread->partner ||
+            other->partner->track->device == thread->partner->track->device);
+}
+
+static const sonde_lane *stood_by_for(const sonde_lane *thread, sonde_range pause)
+{
+    const sonde_open_span *top = thread->top;
+    if (top && (top->kind == SONDE_KIND_API || top->kind == SONDE_KIND_OS ||
+                top->kind == SONDE_KIND_COLLECTIVE || top->action == SONDE_ACTION_SLEEP))
+        return NULL;
+    for (size_t i = 0; i < SONDE_RECENT_THREADS; i++) {
+        const sonde_lane *other = thread->process->threads[i];
+        if (other && other != thread && other->track->kinds & ~SONDE_BIT(SONDE_KIND_OS) &&
+            sonde_ends_wait(pause, other->last_ns) &&
+            ((!top && thread->thread.works_on_demand) || stood_in(other, thread, pause)))
+            return other;
+    }
+    return NULL;
+}
+
+// Ranks start apart from each other. Any other process was started by one that is running.
+static const sonde_lane *starter_of(const sonde_builder *builder, const sonde_lane *thread)
+{
+    const sonde_lane *sibling = latest_other(thread);
+    if (sibling || thread->track->info.rank != SONDE_NO_RANK)
+        return sibling;
+    return builder->latest_thread;
+}
+
+sonde_cause sonde_thread_resumes(sonde_builder *builder, sonde_lane *thread, int64_t now_ns)
+{
+    sonde_process *process = thread->process;
+    const sonde_range pause = {thread->last_ns, now_ns};
+    uint64_t moments_of_others = process->moments - thread->thread.moments;
+    const sonde_lane *other = NULL;
+    if (!thread->last) {
+        other = starter_of(builder, thread);
+        thread->thread.burst_start_ns = now_ns;
+    } else if (moments_of_others && sonde_range_length(pause) >= MIN_PAUSE_NS) {
+        other = stood_by_for(thread, pause);
+        bool was_long = sonde_range_length(pause) >= BURST_GAP_NS;
+        if (!thread->top && was_long && moments_of_others >= BURST_GAP_MOMENTS)
+            thread->thread.burst_start_ns = now_ns;
+    }
+    thread->thread.moments = ++process->moments;
+    builder->latest_thread = thread;
+    if (process->threads[0] != thread)
+        move_to_front(process->threads, thread);
+    return other ? handover_from(other) : (sonde_cause){0};
+}
+
+void sonde_thread_may_have_finished(sonde_builder *builder, sonde_lane *thread)
+{
+    if (thread->ended_ns < thread->track->extent.end_ns)
+        return;
+    if (builder->finished->len == MAX_FINISHED_THREADS)
+        g_ptr_array_remove_index(builder->finished, 0);
+    g_ptr_array_add(builder->finished, thread);
+}
+
+// A thread that mostly sleeps, and ends soon after it is joined, was told to stop. The joiner did
+// not wait for its life's work.
+static bool was_told_to_stop(const sonde_lane *thread, sonde_range join)
+{
+    int64_t life_ns = sonde_range_length(thread->track->extent);
+    return thread->thread.slept_ns > life_ns / 2 && sonde_range_length(join) < life_ns / 10;
+}
+
+// Returns whether one of them ended during the wait.
+static bool join_finished(sonde_builder *builder, sonde_lane *thread, sonde_range wait)
+{
+    bool is_explained = false;
+    for (guint i = 0; i < builder->finished->len;) {
+        const sonde_lane *other = builder->finished->pdata[i];
+        bool ended_in_wait = other->ended_ns > wait.start_ns;
+        bool may_be_child = ended_in_wait && other->track->info.rank == thread->track->info.rank;
+        if (other == thread || !(other->process == thread->process || may_be_child)) {
+            i++;
+            continue;
+        }
+        if (!was_told_to_stop(other, wait))
+            sonde_lane_follow(builder, thread, other, true);
+        is_explained |= ended_in_wait;
+        g_ptr_array_remove_index(builder->finished, i);
+    }
+    return is_explained;
+}
+
+// A join names the thread, or the process, that it waits for.
+static sonde_lane *joined_thread(sonde_builder *builder, const sonde_lane *thread, int64_t number)
+{
+    const sonde_report *report = builder->graph->report;
+    if (!builder->thread_tracks) {
+        builder->thread_tracks = g_hash_table_new(g_int64_hash, g_int64_equal);
+        for (sonde_track_id id = 1; id <= sonde_report_track_count(report); id++) {
+            const sonde_track *track = sonde_report_track(report, id);
+            if (track->info.role == SONDE_TRACK_THREAD && !track->device &&
+                track->info.number != SONDE_NO_NUMBER)
+                g_hash_table_insert(builder->thread_tracks, (gpointer)&track->info.number,
+                                    (gpointer)track);
+        }
+    }
+    const sonde_track *track = g_hash_table_lookup(builder->thread_tracks, &number);
+    return track && track != thread->track && track->host == thread->track->host
+               ? sonde_lane_of(builder, track->id)
+               : NULL;
+}
+
+static sonde_cause join(sonde_builder *builder, sonde_lane *thread, sonde_lane *joined,
+                        sonde_range wait)
+{
+    g_ptr_array_remove(builder->finished, joined);
+    if (was_told_to_stop(joined, wait))
+        return (sonde_cause){0};
+    if (sonde_range_length(wait) < MIN_JOIN_NS)
+        return (sonde_cause){joined->last, .is_handover = true};
+    // It ran until now, whenever its last traced call was.
+    sonde_cause start = joined->last ? (sonde_cause){0} : handover_from(thread);
+    sonde_node_id end =
+        sonde_lane_add(builder, joined, sonde_lane_draft(joined, wait.end_ns), start);
+    return (sonde_cause){end, .is_handover = true};
+}
+
+static sonde_cause cause_by_object(sonde_builder *builder, sonde_lane *thread,
+                                   const sonde_open_span *wait)
+{
+    sonde_lock *lock = sonde_recent_put(builder->locks, thread->process->id, wait->object);
+    const sonde_mark released = lock->released, acquired = lock->acquired;
+    if (wait->action == SONDE_ACTION_LOCK)
+        lock->acquired = (sonde_mark){thread, wait->range.end_ns};
+    if (released.lane && released.lane != thread && released.time_ns > wait->range.start_ns &&
+        (!acquired.lane || released.time_ns >= acquired.time_ns))
+        return (sonde_cause){released.node, .is_handover = wait->action == SONDE_ACTION_WAIT};
+    // Unlocks are often too short to be traced. Whoever got the lock during the wait held it last.
+    if (acquired.lane && acquired.lane != thread && acquired.time_ns > wait->range.start_ns) {
+        sonde_lane *holder = acquired.lane;
+        bool waits_again = holder->top && holder->top->action == SONDE_ACTION_LOCK;
+        return (sonde_cause){waits_again ? holder->last
+                                         : sonde_lane_advance(builder, holder, wait->range.end_ns),
+                             .is_inferred = true};
+    }
+    return (sonde_cause){0};
+}
+
+sonde_cause sonde_waker(sonde_builder *builder, sonde_lane *thread, const sonde_open_span *wait)
+{
+    sonde_cause cause = {0};
+    bool is_lock = wait->action == SONDE_ACTION_LOCK;
+    if (wait->flags & SONDE_FLAG_FAILED)
+        return cause;
+    sonde_lane *joined = is_lock ? NULL : joined_thread(builder, thread, wait->object);
+    if (joined && joined->track->extent.end_ns <= wait->range.end_ns)
+        return join(builder, thread, joined, wait->range);
+    if (wait->object != SONDE_ABSENT)
+        cause = cause_by_object(builder, thread, wait);
+    if (cause.node)
+        return cause;
+    if (!is_lock && join_finished(builder, thread, wait->range))
+        return cause;
+    const sonde_lane *other = latest_other(thread);
+    if (other && sonde_range_length(wait->range) >= MIN_PAUSE_NS &&
+        sonde_ends_wait(wait->range, other->last_ns))
+        cause = (sonde_cause){other->last, .is_inferred = true, .is_handover = !is_lock};
+    return cause;
+}
+
+void sonde_collective_begin(sonde_builder *builder, sonde_lane *lane, const sonde_event *event,
+                            sonde_open_span *span)
+{
+    if (!builder->collectives)
+        return;
+    sonde_text communicator = sonde_event_text(event, SONDE_ARG_COMMUNICATOR);
+    sonde_text operation = sonde_event_text(event, SONDE_ARG_COLLECTIVE);
+    uint32_t series = 31 * g_str_hash(communicator.data) +
+                      g_str_hash(operation.length ? operation.data : event->name.data);
+    int64_t *ordinal = sonde_recent_put(builder->ordinals, lane->process->id, series);
+    span->is_numbered = sonde_event_arg(event, SONDE_ARG_SEQUENCE) != NULL;
+    uint32_t number = sonde_event_int(event, SONDE_ARG_SEQUENCE, ++*ordinal);
+    span->object = (int64_t)((uint64_t)series << 32 | number);
+    *(sonde_mark *)sonde_recent_put(builder->collectives, 0, span->object) =
+        (sonde_mark){lane, span->range.start_ns, span->start};
+}
+
+sonde_cause sonde_last_arrival(sonde_builder *builder, const sonde_lane *lane,
+                               const sonde_open_span *span)
+{
+    const sonde_mark *arrival =
+        builder->collectives ? sonde_recent_find(builder->collectives, 0, span->object) : NULL;
+    if (!arrival || arrival->lane->process == lane->process)
+        return (sonde_cause){0};
+    return (sonde_cause){arrival->node, .is_inferred = !span->is_numbered};
+}

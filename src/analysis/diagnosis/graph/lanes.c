@@ -1,0 +1,153 @@
+// Threads and streams while the graph is made: their nodes, and the spans that are open on them.
+#include "analysis/diagnosis/graph/builder.h"
+#include "core/base/heap.h"
+
+// Spans that nest or overlap deeper than this on one track count as their parents.
+#define MAX_DEPTH 1024
+
+static sonde_process *process_of(sonde_builder *builder, sonde_track_id id)
+{
+    if (!builder->processes[id]) {
+        builder->processes[id] = g_new(sonde_process, 1);
+        *builder->processes[id] =
+            (sonde_process){.id = id, .streams = g_ptr_array_new(), .step = SONDE_OUTSIDE_STEPS};
+    }
+    return builder->processes[id];
+}
+
+sonde_lane *sonde_lane_of(sonde_builder *builder, sonde_track_id id)
+{
+    if (builder->lanes[id])
+        return builder->lanes[id];
+    sonde_report *report = builder->graph->report;
+    const sonde_track *track = sonde_report_track(report, id);
+    sonde_lane *lane = builder->lanes[id] = g_new0(sonde_lane, 1);
+    lane->track = track;
+    lane->process = process_of(builder, track->process);
+    lane->last_ns = lane->ended_ns = lane->thread.correlation = INT64_MIN;
+    if (track->device) {
+        g_ptr_array_add(lane->process->streams, lane);
+        return lane;
+    }
+    // Where only calls and markers are traced, the time between them is the program's own code.
+    const uint32_t tasks = SONDE_BIT(SONDE_KIND_OTHER) | SONDE_BIT(SONDE_KIND_PYTHON) |
+                           SONDE_BIT(SONDE_KIND_COLLECTIVE);
+    lane->thread.is_main =
+        track->info.number == sonde_report_track(report, track->process)->info.number;
+    lane->thread.works_on_demand =
+        !lane->thread.is_main &&
+        (track->kinds & tasks || sonde_report_kinds(report) & SONDE_BIT(SONDE_KIND_OPERATOR));
+    return lane;
+}
+
+void sonde_lanes_free(sonde_builder *builder)
+{
+    for (uint32_t id = 0; id <= sonde_report_track_count(builder->graph->report); id++) {
+        if (builder->processes[id])
+            g_ptr_array_unref(builder->processes[id]->streams);
+        g_free(builder->lanes[id]);
+        g_free(builder->processes[id]);
+    }
+    g_free(builder->lanes);
+    g_free(builder->processes);
+    g_ptr_array_set_free_func(builder->open, g_free);
+    g_ptr_array_unref(builder->open);
+    for (sonde_open_span *next; builder->spare; builder->spare = next) {
+        next = builder->spare->outer;
+        g_free(builder->spare);
+    }
+}
+
+sonde_node sonde_lane_draft(const sonde_lane *lane, int64_t now_ns)
+{
+    const sonde_open_span *top = lane->top;
+    sonde_activity between = lane->track->device ? SONDE_DOING_QUEUE_GAP : SONDE_DOING_HOST_CODE;
+    return (sonde_node){.time_ns = now_ns,
+                        .previous = lane->last,
+                        .name_id = top ? top->name_id : SONDE_UNNAMED,
+                        .track = lane->track->id,
+                        .activity = top ? top->activity : between,
+                        .on_device = lane->track->device != 0};
+}
+
+sonde_node_id sonde_lane_add(sonde_builder *builder, sonde_lane *lane, sonde_node node,
+                             sonde_cause cause)
+{
+    if (node.time_ns == lane->last_ns && !cause.node && !node.is_milestone)
+        return lane->last;
+    node.cause = cause.node;
+    node.is_inferred = cause.is_inferred;
+    node.is_handover = cause.is_handover;
+    lane->last = sonde_paged_count(builder->graph->nodes);
+    lane->last_ns = node.time_ns;
+    *(sonde_node *)sonde_paged_append(builder->graph->nodes) = node;
+    return lane->last;
+}
+
+sonde_node_id sonde_lane_advance(sonde_builder *builder, sonde_lane *lane, int64_t now_ns)
+{
+    return sonde_lane_add(builder, lane, sonde_lane_draft(lane, now_ns), (sonde_cause){0});
+}
+
+void sonde_lane_follow(sonde_builder *builder, sonde_lane *lane, const sonde_lane *other,
+                       bool is_inferred)
+{
+    // The node takes no time of its own.
+    sonde_lane_add(builder, lane, sonde_lane_draft(lane, MAX(lane->last_ns, other->ended_ns)),
+                   (sonde_cause){other->ended, is_inferred, .is_handover = !other->track->device});
+}
+
+// Of spans that end together, the inner one ends first.
+static bool ends_before(const void *first, const void *second)
+{
+    const sonde_open_span *a = first, *b = second;
+    return a->range.end_ns != b->range.end_ns ? a->range.end_ns < b->range.end_ns
+                                              : a->serial > b->serial;
+}
+
+void sonde_lane_open(sonde_builder *builder, sonde_lane *lane, const sonde_open_span *span)
+{
+    if (lane->depth == MAX_DEPTH)
+        return;
+    sonde_open_span *kept = builder->spare;
+    if (kept)
+        builder->spare = kept->outer;
+    else
+        kept = g_new(sonde_open_span, 1);
+    *kept = *span;
+    kept->lane = lane;
+    kept->outer = lane->top;
+    if (lane->top)
+        lane->top->inner = kept;
+    lane->top = kept;
+    lane->depth++;
+    sonde_heap_push(builder->open, kept, ends_before);
+}
+
+// It need not be the innermost: rounded times and concurrent kernels overlap.
+static void forget(sonde_builder *builder, sonde_open_span *span)
+{
+    *(span->inner ? &span->inner->outer : &span->lane->top) = span->outer;
+    if (span->outer)
+        span->outer->inner = span->inner;
+    span->lane->depth--;
+    span->outer = builder->spare;
+    builder->spare = span;
+}
+
+void sonde_lanes_close_until(sonde_builder *builder, int64_t now_ns)
+{
+    while (builder->open->len &&
+           ((sonde_open_span *)builder->open->pdata[0])->range.end_ns <= now_ns) {
+        sonde_open_span *span = sonde_heap_pop(builder->open, ends_before);
+        sonde_lane *lane = span->lane;
+        (lane->track->device ? sonde_stream_end : sonde_thread_end)(builder, lane, span);
+        if (!(span->flags & SONDE_FLAG_UNFINISHED && span->flags & SONDE_FLAG_WAIT)) {
+            lane->ended = lane->last;
+            lane->ended_ns = span->range.end_ns;
+        }
+        forget(builder, span);
+        if (!lane->track->device && !lane->top)
+            sonde_thread_may_have_finished(builder, lane);
+    }
+}

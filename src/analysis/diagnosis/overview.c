@@ -1,0 +1,99 @@
+#include "analysis/diagnosis/overview.h"
+
+#include "analysis/diagnosis/diagnosis.h"
+#include "analysis/ranks/ranks.h"
+#include "core/table/memory.h"
+
+#define BRIEF_ROWS 5
+#define HOST_PATH "critical_path:rows=10"
+
+// The rules that list symptoms. They share nothing with the diagnosis, so they run beside it.
+typedef struct {
+    sonde_request settings;
+    GPtrArray *requests;
+    sonde_sink *kept;
+    GError *error;
+} symptoms;
+
+static gpointer list_symptoms(gpointer data)
+{
+    symptoms *self = data;
+    GData *shared = NULL;
+    self->settings.shared = &shared;
+    sonde_requests_run(self->requests, &self->settings, self->kept, &self->error);
+    self->settings.shared = NULL;
+    g_datalist_clear(&shared);
+    return NULL;
+}
+
+static GPtrArray *symptom_requests(void)
+{
+    GPtrArray *requests = sonde_requests_parse(sonde_rules, NULL, NULL);
+    for (guint i = requests->len; i-- > 0;) {
+        const sonde_analysis *rule = ((sonde_request *)requests->pdata[i])->analysis;
+        if (rule == &sonde_time_budget_rule || rule == &sonde_findings_rule ||
+            rule == &sonde_ranks_rule)
+            g_ptr_array_remove_index(requests, i);
+    }
+    return requests;
+}
+
+static void show_tables_with_rows(const sonde_sink *kept, sonde_sink *sink)
+{
+    const GPtrArray *items = sonde_memory_sink_items(kept);
+    for (guint i = 0; i < items->len; i++) {
+        const sonde_kept *table = items->pdata[i];
+        if (table->type != SONDE_KEPT_TABLE || !table->row_count)
+            continue;
+        sonde_kept_replay(table, sink);
+        if (table->row_count < table->total_rows) {
+            g_autofree char *more = g_strdup_printf("-r %s gives more rows.", table->head.name);
+            sink->paragraph(sink, more);
+        }
+    }
+}
+
+static bool run_rules(const char *names, const sonde_request *settings, sonde_sink *sink,
+                      GError **error)
+{
+    g_autoptr(GPtrArray) requests = sonde_requests_parse(sonde_rules, names, error);
+    return requests && sonde_requests_run(requests, settings, sink, error);
+}
+
+static bool show_diagnosis(const sonde_request *settings, sonde_overview_style style,
+                           sonde_sink *sink, GError **error)
+{
+    g_autoptr(sonde_diagnosis) diagnosis = sonde_diagnosis_for(settings, error);
+    const sonde_job *job =
+        diagnosis ? sonde_job_of(settings->report, &settings->filter, settings->shared, error)
+                  : NULL;
+    if (!job || (style.verdict_as_table && !run_rules("verdict", settings, sink, error)))
+        return false;
+    if (!style.verdict_as_table)
+        sink->paragraph(sink, sonde_diagnosis_verdict(diagnosis));
+    // Without a device there is no budget, and the critical path says where the time went.
+    bool has_device = sonde_diagnosis_has_device(diagnosis);
+    return ((!has_device && style.is_brief) || run_rules("time_budget", settings, sink, error)) &&
+           run_rules("findings", settings, sink, error) &&
+           (has_device || run_rules(HOST_PATH, settings, sink, error)) &&
+           (!job->ranks->len || run_rules("ranks", settings, sink, error));
+}
+
+bool sonde_diagnosis_overview(const sonde_request *settings, sonde_overview_style style,
+                              sonde_sink *sink, GError **error)
+{
+    g_autoptr(GPtrArray) requests = symptom_requests();
+    g_autoptr(sonde_sink) kept = sonde_memory_sink_new(style.is_brief ? BRIEF_ROWS : SIZE_MAX);
+    symptoms others = {*settings, requests, kept};
+    GThread *thread = g_thread_new("symptoms", list_symptoms, &others);
+    bool ok = show_diagnosis(settings, style, sink, error);
+    g_thread_join(thread);
+    if (ok && others.error) {
+        g_propagate_error(error, others.error);
+        return false;
+    }
+    g_clear_error(&others.error);
+    if (ok)
+        show_tables_with_rows(kept, sink);
+    return ok;
+}

@@ -1,0 +1,161 @@
+#include "analysis/diagnosis/path.h"
+
+#include "analysis/diagnosis/words.h"
+
+static const sonde_activity activity_of_wait[SONDE_BEHIND_COUNT] = {
+    [SONDE_BEHIND_LOCK] = SONDE_DOING_LOCK,
+    [SONDE_BEHIND_INPUT] = SONDE_DOING_INPUT,
+    [SONDE_BEHIND_COPY] = SONDE_DOING_BLOCKING_COPY,
+};
+
+static void cross(sonde_walk *walk, const sonde_node *node, int64_t waiting_since_ns)
+{
+    walk->at = node->cause;
+    walk->is_inferred = node->is_inferred;
+    walk->crossings++;
+    walk->inferred_crossings += node->is_inferred;
+    for (sonde_behind behind = 1; behind < SONDE_BEHIND_COUNT && !node->on_device; behind++) {
+        if (activity_of_wait[behind] != node->activity)
+            continue;
+        if (!walk->behind || (walk->behind == behind && waiting_since_ns < walk->behind_since_ns)) {
+            walk->behind = behind;
+            walk->behind_since_ns = waiting_since_ns;
+        }
+    }
+}
+
+static bool may_cross(const sonde_walk *walk, const sonde_node *node)
+{
+    return node->cause &&
+           (!walk->stays_on_host || (node->is_handover && node->activity != SONDE_DOING_INPUT));
+}
+
+bool sonde_walk_next(sonde_walk *walk, sonde_stretch *stretch)
+{
+    while (sonde_range_length(walk->remaining)) {
+        const sonde_node node = sonde_graph_node(walk->graph, walk->at);
+        int64_t previous_ns = sonde_graph_time(walk->graph, node.previous);
+        int64_t cause_ns =
+            may_cross(walk, &node) ? sonde_graph_time(walk->graph, node.cause) : INT64_MIN;
+        int64_t start_ns = MAX(MAX(previous_ns, cause_ns), walk->remaining.start_ns);
+        if (walk->behind_since_ns >= walk->remaining.end_ns)
+            walk->behind = SONDE_BEHIND_NOTHING;
+        if (walk->behind)
+            start_ns = MAX(start_ns, walk->behind_since_ns);
+        if (start_ns < walk->remaining.end_ns) {
+            *stretch = (sonde_stretch){{start_ns, walk->remaining.end_ns},
+                                       node.track,
+                                       walk->at ? node.name_id : SONDE_UNNAMED,
+                                       node.activity,
+                                       walk->behind,
+                                       node.on_device,
+                                       walk->is_inferred};
+            walk->remaining.end_ns = start_ns;
+            return true;
+        }
+        if (cause_ns > previous_ns)
+            cross(walk, &node, previous_ns);
+        else
+            walk->at = node.previous;
+    }
+    return false;
+}
+
+static void count(sonde_tally *tally, const sonde_stretch *stretch)
+{
+    int64_t length_ns = sonde_range_length(stretch->range);
+    if (!tally->stretches++)
+        tally->range.end_ns = stretch->range.end_ns;
+    tally->range.start_ns = stretch->range.start_ns;
+    tally->time_ns += length_ns;
+    if (length_ns > tally->longest_ns) {
+        tally->longest_ns = length_ns;
+        tally->track = stretch->track;
+    }
+}
+
+// `places` has, by activity, arrays that give each name's index in the shares, plus one.
+static sonde_share *share_of(sonde_path *path, GArray **places, const sonde_stretch *stretch)
+{
+    GArray *by_name = places[stretch->activity];
+    uint32_t slot = stretch->name_id == SONDE_UNNAMED ? 0 : stretch->name_id + 1;
+    if (slot >= by_name->len)
+        g_array_set_size(by_name, slot + 1);
+    guint *place = &g_array_index(by_name, guint, slot);
+    if (!*place) {
+        const sonde_share share = {stretch->name_id, stretch->activity};
+        *place = g_array_append_val(path->shares, share)->len;
+    }
+    return &g_array_index(path->shares, sonde_share, *place - 1);
+}
+
+static int by_time(gconstpointer first, gconstpointer second)
+{
+    const sonde_share *a = first, *b = second;
+    return (a->total.time_ns < b->total.time_ns) - (a->total.time_ns > b->total.time_ns);
+}
+
+sonde_path *sonde_path_new(const sonde_graph *graph, sonde_node_id last, sonde_range range)
+{
+    sonde_path *path = g_new0(sonde_path, 1);
+    path->length_ns = sonde_range_length(range);
+    path->shares = g_array_new(FALSE, FALSE, sizeof(sonde_share));
+    path->by_device = g_new0(int64_t, sonde_report_track_count(graph->report) + 1);
+    GArray *places[SONDE_DOING_COUNT];
+    for (size_t i = 0; i < SONDE_DOING_COUNT; i++)
+        places[i] = g_array_new(FALSE, TRUE, sizeof(guint));
+    sonde_walk walk = {graph, last, range};
+    for (sonde_stretch stretch; sonde_walk_next(&walk, &stretch);) {
+        int64_t length_ns = sonde_range_length(stretch.range);
+        sonde_share *share = share_of(path, places, &stretch);
+        count(&share->total, &stretch);
+        share->behind_ns[stretch.behind] += length_ns;
+        share->inferred_ns += stretch.is_inferred ? length_ns : 0;
+        path->by_activity[stretch.activity] += length_ns;
+        count(&path->by_cause[stretch.behind ? activity_of_wait[stretch.behind] : stretch.activity],
+              &stretch);
+        if (stretch.on_device)
+            path->by_device[sonde_report_track(graph->report, stretch.track)->device] += length_ns;
+    }
+    for (size_t i = 0; i < SONDE_DOING_COUNT; i++)
+        g_array_unref(places[i]);
+    path->crossings = walk.crossings;
+    path->inferred_crossings = walk.inferred_crossings;
+    g_array_sort(path->shares, by_time);
+    return path;
+}
+
+void sonde_path_free(sonde_path *path)
+{
+    if (!path)
+        return;
+    g_array_unref(path->shares);
+    g_free(path->by_device);
+    g_free(path);
+}
+
+void sonde_path_show(const sonde_path *path, sonde_report *report, const char *name, int64_t rows,
+                     sonde_sink *sink)
+{
+    static const sonde_column columns[] = {
+        {"Share (%)", SONDE_COLUMN_AMOUNT, 1},     {"Time (ns)", SONDE_COLUMN_AMOUNT},
+        {"Inferred (ns)", SONDE_COLUMN_AMOUNT},    {"Activity", SONDE_COLUMN_TEXT},
+        {"Where", SONDE_COLUMN_NAME, .detail = 1}, {"Name", SONDE_COLUMN_NAME},
+    };
+    const sonde_table_head head = {name, "Critical Path", columns, G_N_ELEMENTS(columns)};
+    sink->begin(sink, &head);
+    for (int64_t i = 0; i < MIN(rows, path->shares->len); i++) {
+        const sonde_share *share = sonde_share_at(path, i);
+        const sonde_phrase place = sonde_place_name(report, share->total.track);
+        const sonde_cell cells[] = {
+            SONDE_REAL(sonde_percent(share->total.time_ns, path->length_ns)),
+            SONDE_INT(share->total.time_ns),
+            SONDE_INT(share->inferred_ns),
+            SONDE_TEXT(sonde_activity_names[share->activity]),
+            SONDE_TEXT(place.text),
+            SONDE_TEXT(sonde_stretch_name(report, share->name_id, share->activity)),
+        };
+        sink->row(sink, cells);
+    }
+    sink->end(sink);
+}

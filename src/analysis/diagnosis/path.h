@@ -1,0 +1,79 @@
+// The critical path: from a node, always back to whichever of its two predecessors came later.
+#pragma once
+
+#include "analysis/diagnosis/graph/graph.h"
+
+// A wait that the path went through to another track. Whatever that track did meanwhile would
+// leave the path if the wait were removed.
+typedef enum {
+    SONDE_BEHIND_NOTHING,
+    SONDE_BEHIND_LOCK,
+    SONDE_BEHIND_INPUT,
+    SONDE_BEHIND_COPY,
+    SONDE_BEHIND_COUNT
+} sonde_behind;
+
+typedef struct {
+    sonde_range range; // Never empty.
+    sonde_track_id track;
+    uint32_t name_id;
+    sonde_activity activity;
+    sonde_behind behind;
+    bool on_device;
+    bool is_inferred; // The path came to this track through an inferred dependency.
+} sonde_stretch;
+
+// Set the first three or four members. It may be copied, to go on from there later.
+typedef struct {
+    const sonde_graph *graph;
+    sonde_node_id at;
+    sonde_range remaining;
+    bool stays_on_host; // Leaves a thread only for one that it stood by for.
+    sonde_behind behind;
+    int64_t behind_since_ns;
+    bool is_inferred;
+    int64_t crossings, inferred_crossings; // From one track to another.
+} sonde_walk;
+
+// Gives the stretches that tile the range, the latest first.
+bool sonde_walk_next(sonde_walk *walk, sonde_stretch *stretch);
+
+typedef struct {
+    int64_t time_ns;
+    int64_t stretches;
+    sonde_range range; // From the first to the last.
+    int64_t longest_ns;
+    sonde_track_id track; // Of the longest.
+} sonde_tally;
+
+// The time of one name, in one activity.
+typedef struct {
+    uint32_t name_id;
+    sonde_activity activity;
+    sonde_tally total;
+    int64_t behind_ns[SONDE_BEHIND_COUNT];
+    int64_t inferred_ns;
+} sonde_share;
+
+typedef struct {
+    int64_t length_ns;
+    GArray *shares; // Of sonde_share, the largest first.
+    int64_t by_activity[SONDE_DOING_COUNT];
+    // The same time, but what lies behind a wait counts as the wait's activity.
+    sonde_tally by_cause[SONDE_DOING_COUNT];
+    int64_t *by_device; // By track.
+    int64_t crossings, inferred_crossings;
+} sonde_path;
+
+sonde_path *sonde_path_new(const sonde_graph *graph, sonde_node_id last, sonde_range range);
+void sonde_path_free(sonde_path *path);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_path, sonde_path_free)
+
+static inline const sonde_share *sonde_share_at(const sonde_path *path, size_t index)
+{
+    return &g_array_index(path->shares, sonde_share, index);
+}
+
+// Gives the sink a table of the first `rows` names.
+void sonde_path_show(const sonde_path *path, sonde_report *report, const char *name, int64_t rows,
+                     sonde_sink *sink);

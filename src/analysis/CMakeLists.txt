@@ -1,1 +1,2 @@
-sonde_layer(sonde_analysis sonde_core)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3>=3.38)
+sonde_layer(sonde_analysis sonde_core PkgConfig::SQLITE)

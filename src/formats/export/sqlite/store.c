@@ -1,6 +1,7 @@
 #include "formats/export/sqlite/store.h"
 
 #include "core/base/error.h"
+#include "core/report/sql_value.h"
 
 // Running a statement costs more than a row does, so each takes about this many cells.
 #define CELLS_PER_BATCH 480
@@ -133,17 +134,8 @@ void sonde_insert_value(sonde_inserter *table, const sonde_arg *arg)
 {
     if (table->store->error)
         return;
-    int cell = ++table->cell_count, status;
-    if (sonde_value_is_integer(arg->type))
-        status = sqlite3_bind_int64(table->batch, cell, arg->integer);
-    else if (sonde_value_is_text(arg->type))
-        status = sqlite3_bind_text(table->batch, cell, arg->text.data, arg->text.length,
-                                   SQLITE_TRANSIENT);
-    else if (arg->type == SONDE_VALUE_REAL)
-        status = sqlite3_bind_double(table->batch, cell, arg->real);
-    else
-        status = sqlite3_bind_null(table->batch, cell);
-    check(table->store, status);
+    int cell = ++table->cell_count;
+    check(table->store, sonde_sql_bind(table->batch, cell, arg));
     if (cell == table->capacity)
         flush(table);
 }

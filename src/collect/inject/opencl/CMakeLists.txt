@@ -1,2 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
-sonde_guest_library(sonde-opencl ${sources})
+sonde_guest_library(sonde-opencl attach.c calls.c drivers.c enqueue.c events.c layer.c memory.c
+  pending.c queues.c tracks.c transfers.c)
+target_sources(sonde-guest PRIVATE unreachable.c)

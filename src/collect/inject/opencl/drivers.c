@@ -5,7 +5,6 @@
 // wrappers into their dispatch tables, through which the loader makes every call.
 #include <glob.h>
 #include <limits.h>
-#include <link.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,8 +12,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #include "collect/inject/opencl/attach.h"
+#include "collect/inject/opencl/loader.h"
 
 #define ENTRY(name) (offsetof(cl_icd_dispatch, name) / sizeof(void *))
 
@@ -157,21 +156,13 @@ static void wrap(cl_icd_dispatch *table, size_t entries)
 // For dl_iterate_phdr: 1 if the object that holds `code` reads OPENCL_LAYERS, -1 if it does not.
 static int knows_layers(struct dl_phdr_info *object, size_t size, void *code)
 {
-    static const char variable[] = "OPENCL_LAYERS";
-    bool holds_code = false;
     for (int i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *part = &object->dlpi_phdr[i];
-        holds_code |= part->p_type == PT_LOAD &&
-                      (uintptr_t)code - (object->dlpi_addr + part->p_vaddr) < part->p_memsz;
+        if (part->p_type == PT_LOAD &&
+            (uintptr_t)code - (object->dlpi_addr + part->p_vaddr) < part->p_memsz)
+            return sonde_cl_loader_reads(object, "OPENCL_LAYERS") ? 1 : -1;
     }
-    for (int i = 0; holds_code && i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *part = &object->dlpi_phdr[i];
-        const void *start = (const void *)(object->dlpi_addr + part->p_vaddr);
-        if (part->p_type == PT_LOAD && (part->p_flags & (PF_R | PF_W)) == PF_R &&
-            memmem(start, part->p_filesz, variable, sizeof variable))
-            return 1;
-    }
-    return holds_code ? -1 : 0;
+    return 0;
 }
 
 static void wrap_drivers(void)

@@ -121,12 +121,11 @@ static void report_finished(const sonde_cl_command *command)
     cl_ulong queued = device_time(command->event, CL_PROFILING_COMMAND_QUEUED);
     cl_ulong start = device_time(command->event, CL_PROFILING_COMMAND_START);
     cl_ulong end = device_time(command->event, CL_PROFILING_COMMAND_END);
-    if (!start || end < start || !command->track) {
+    if (!start || end < start) {
         // Some drivers do not time markers, and no work is missing without them.
         if (command->work.kind != SONDE_CL_SYNC)
             sonde_cl_guest->problem(SONDE_WIRE_PROBLEM_LOST, "opencl_untimed", 1,
-                                    "the OpenCL driver gave no times for some commands, or there "
-                                    "were too many queues");
+                                    "the OpenCL driver gave no times for some commands");
         return;
     }
     // The driver reads its clock for QUEUED during the launch call.

@@ -132,9 +132,11 @@ sonde_guest_track_id sonde_cl_define_stream(cl_device_id device, cl_context cont
                                 .property_count = 1,
                                 .properties = &order};
     known_device *known = find_or_define_device(device, &facts);
-    if (known && known->track)
+    sonde_guest_track_id track = SONDE_GUEST_NO_TRACK;
+    if (known) {
         stream.parent = find_or_define_context(known, context);
-    sonde_guest_track_id track = stream.parent ? sonde_cl_guest->define_track(&stream) : 0;
+        track = sonde_cl_guest->define_track(&stream);
+    }
     sonde_cl_unlock();
     return track;
 }

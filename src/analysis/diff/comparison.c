@@ -93,7 +93,7 @@ static int64_t noise_of(const sonde_comparison *self, const sonde_item *item)
     double variance = 0, freedom_divisor = 0;
     for (int side = 0; side < SONDE_SIDES; side++) {
         const sonde_run *run = &self->runs[side];
-        const sonde_tally *tally = &item->sides[side];
+        const sonde_item_side *tally = &item->sides[side];
         if (run->step_count < SONDE_MIN_STEPS_FOR_NOISE)
             return SONDE_NOISE_UNKNOWN;
         double deviations = tally->squares - pow(tally->total_ns, 2) / run->step_count;
@@ -110,7 +110,8 @@ static int64_t noise_of(const sonde_comparison *self, const sonde_item *item)
 static int64_t mean_of(const sonde_comparison *self, const sonde_item *item, int side)
 {
     int64_t samples = self->runs[side].samples;
-    return (item->sides[side].total_ns + samples / 2) / samples;
+    int64_t total_ns = item->sides[side].total_ns;
+    return total_ns / samples + (2 * (total_ns % samples) >= samples);
 }
 
 static void settle(gpointer data, gpointer comparison)

@@ -16,11 +16,11 @@ typedef struct {
     int64_t total_ns, calls;
     double squares;     // The sum of each step's squared time, all ranks taken together.
     const char *shapes; // Of an operator's first call, or NULL.
-} sonde_tally;
+} sonde_item_side;
 
 typedef struct {
     const char *name;
-    sonde_tally sides[SONDE_SIDES];
+    sonde_item_side sides[SONDE_SIDES];
     sonde_change change;
     // While a run is read: what has been added to one step, and the last call counted.
     int64_t open_step, open_ns;

@@ -167,11 +167,11 @@ static void add_steps(GArray *confounds, const sonde_comparison *comparison)
             true);
 }
 
-static double share_of_kernels(const sonde_comparison *comparison, int side, int64_t time_ns)
+static double share_of_kernels(const sonde_comparison *comparison, int side, double time_ns)
 {
-    int64_t total_ns = comparison->measures[SONDE_MEASURE_KERNELS].sides[side].total_ns +
-                       comparison->runs[side].outside_steps_ns;
-    return total_ns ? (double)time_ns / total_ns : 0;
+    double total_ns = (double)comparison->measures[SONDE_MEASURE_KERNELS].sides[side].total_ns +
+                      comparison->runs[side].outside_steps_ns;
+    return total_ns > 0 ? time_ns / total_ns : 0;
 }
 
 static char *as_percent(double share, const char *of_what)
@@ -184,9 +184,9 @@ static void add_kernel_coverage(GArray *confounds, const sonde_comparison *compa
     const GPtrArray *kernels = comparison->items[SONDE_BY_KERNEL];
     double matched[SONDE_SIDES], outside[SONDE_SIDES];
     for (int side = 0; side < SONDE_SIDES; side++) {
-        int64_t outside_ns = comparison->runs[side].outside_steps_ns, matched_ns = outside_ns;
+        double outside_ns = comparison->runs[side].outside_steps_ns, matched_ns = outside_ns;
         for (guint i = 0; i < kernels->len; i++) {
-            const sonde_tally *sides = ((const sonde_item *)kernels->pdata[i])->sides;
+            const sonde_item_side *sides = ((const sonde_item *)kernels->pdata[i])->sides;
             matched_ns += sides[!side].calls ? sides[side].total_ns : 0;
         }
         matched[side] = share_of_kernels(comparison, side, matched_ns);

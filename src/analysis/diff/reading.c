@@ -2,6 +2,7 @@
 #include "analysis/diff/comparison.h"
 #include "analysis/links/links.h"
 #include "analysis/self_time.h"
+#include "analysis/stats/tally.h"
 #include "core/base/intervals.h"
 #include "core/base/sorter.h"
 
@@ -52,8 +53,8 @@ static void add(reading *state, sonde_item *item, int32_t step, int64_t time_ns,
     if (place != item->open_step)
         close_step(item, state);
     item->open_step = place;
-    item->open_ns += time_ns;
-    item->sides[state->side].total_ns += time_ns;
+    sonde_accumulate(&item->open_ns, time_ns);
+    sonde_accumulate(&item->sides[state->side].total_ns, time_ns);
     item->sides[state->side].calls += is_call;
 }
 
@@ -88,7 +89,7 @@ static sonde_item *item_of(reading *state, sonde_grouping grouping, uint32_t nam
             ? g_regex_replace_literal(state->python_noise, name, -1, 0, "", 0, NULL)
             : NULL;
     sonde_item *item = sonde_comparison_item(state->comparison, grouping, stable ? stable : name);
-    sonde_tally *tally = &item->sides[state->side];
+    sonde_item_side *tally = &item->sides[state->side];
     if (span && !tally->shapes && sonde_event_text(span, SONDE_ARG_SHAPES).length)
         tally->shapes = g_string_chunk_insert(state->comparison->names,
                                               sonde_event_text(span, SONDE_ARG_SHAPES).data);
@@ -128,7 +129,8 @@ static void add_link(reading *state, const sonde_link *link)
     bool moves_memory = work->kind == SONDE_KIND_COPY || work->kind == SONDE_KIND_MEMSET;
     int32_t step = link->step;
     if (!is_compared(state, step)) {
-        state->run->outside_steps_ns += step == SONDE_NO_STEP && !moves_memory ? time_ns : 0;
+        if (step == SONDE_NO_STEP && !moves_memory)
+            sonde_accumulate(&state->run->outside_steps_ns, time_ns);
         return;
     }
     measure(state, SONDE_MEASURE_BUSY, step, newly_busy_ns);
@@ -238,7 +240,7 @@ static bool add_squares(reading *state, GError **error)
         step_part sum = *next;
         while ((next = sonde_sorter_next(state->parts)) && next->step == sum.step &&
                next->item == sum.item)
-            sum.time_ns += next->time_ns;
+            sonde_accumulate(&sum.time_ns, next->time_ns);
         sum.item->sides[state->side].squares += (double)sum.time_ns * sum.time_ns;
     }
     return true;

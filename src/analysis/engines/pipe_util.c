@@ -1,6 +1,7 @@
 // How busy each pipe of an Ascend core is, per operator type, and which pipe bounds it.
 #include "analysis/engines/engines.h"
 #include "analysis/rules/listing.h"
+#include "analysis/stats/tally.h"
 
 // Below this share no pipe explains the time: the cores mostly start up or wait on each other.
 #define BOUND_SHARE 0.3
@@ -87,7 +88,9 @@ static void add_kernel(GHashTable *uses, GStringChunk *names, const sonde_event 
     operator_use *use = g_hash_table_lookup(uses, &key);
     if (!use)
         g_hash_table_add(uses, use = g_memdup2(&key, sizeof key));
-    use->order.negated_weight -= kernel->duration_ns;
+    int64_t total_ns = -use->order.negated_weight;
+    sonde_accumulate(&total_ns, kernel->duration_ns);
+    use->order.negated_weight = -total_ns;
     use->order.start_ns = MIN(use->order.start_ns, kernel->start_ns);
     use->instances++;
     for (size_t pipe = 0; pipe < PIPE_COUNT; pipe++)

@@ -2,6 +2,7 @@
 
 #include "analysis/rules/devices.h"
 #include "analysis/self_time.h"
+#include "analysis/stats/tally.h"
 #include "core/base/intervals.h"
 
 // An activity is the cause if its excess is at least the rank's delay over this.
@@ -37,7 +38,7 @@ static void add_activity(GHashTable *profile, activity more)
 {
     activity *known = g_hash_table_lookup(profile, &more);
     if (known)
-        known->total_ns += more.total_ns;
+        sonde_accumulate(&known->total_ns, more.total_ns);
     else
         g_hash_table_add(profile, g_memdup2(&more, sizeof more));
 }

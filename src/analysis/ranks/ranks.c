@@ -2,6 +2,7 @@
 
 #include "analysis/ranks/clocks.h"
 #include "analysis/ranks/lateness.h"
+#include "analysis/stats/tally.h"
 #include "core/base/intervals.h"
 
 // A rank is slow if it delays the job by this share of its length,
@@ -73,8 +74,8 @@ static bool split_collective(const job_state *state, const sonde_matcher *matche
         sonde_range span = aligned(state, &group[i]);
         bool was_held = group->is_barrier || span.end_ns >= last_start;
         out->waits_ns[i] = was_held ? MIN(last_start, span.end_ns) - span.start_ns : 0;
-        out->whole.waiting_ns += out->waits_ns[i];
-        out->whole.transfer_ns += sonde_range_length(span) - out->waits_ns[i];
+        sonde_accumulate(&out->whole.waiting_ns, out->waits_ns[i]);
+        sonde_accumulate(&out->whole.transfer_ns, sonde_range_length(span) - out->waits_ns[i]);
     }
     bool one_left_early = group->is_barrier && last_start - first_end > longest;
     return sonde_matcher_agrees(matcher) && !one_left_early;

@@ -1,19 +1,8 @@
 // The four rules about calls that make the host wait for the device.
-#include "analysis/links/links.h"
-#include "analysis/rules/listing.h"
+#include "analysis/rules/blocking_cases.h"
 #include "analysis/rules/rules.h"
 
-// The driver stages host-to-device copies up to this size, so the call returns at once.
-#define STAGED_COPY_BYTES 65536
 #define BYTES_PER_MB 1e6
-
-typedef struct {
-    sonde_listed order;
-    int64_t bytes;
-    uint32_t call_name;
-    sonde_track_id track;
-    uint8_t source_memory, target_memory;
-} blocking_case;
 
 // clang-format off
 #define TIME_COLUMNS {"Duration (ns)", SONDE_COLUMN_AMOUNT}, {"Start (ns)", SONDE_COLUMN_AMOUNT}
@@ -35,14 +24,16 @@ static const sonde_column call_columns[] = {TIME_COLUMNS,
                                             {"TID", SONDE_COLUMN_ID},
                                             {"API Name", SONDE_COLUMN_NAME}};
 
-static void write_transfer(sonde_report *report, const blocking_case *found, bool has_source,
+static void write_transfer(const sonde_listing *listing, const sonde_listed *record, int64_t number,
                            sonde_sink *sink)
 {
+    sonde_report *report = listing->request->report;
+    const sonde_blocking_case *found = (const sonde_blocking_case *)record;
     const sonde_track *track = sonde_report_track(report, found->track);
     sonde_cell cells[G_N_ELEMENTS(copy_columns)], *cell = cells;
     *cell++ = SONDE_INT(-found->order.negated_weight);
     *cell++ = SONDE_INT(found->order.start_ns);
-    if (has_source)
+    if (found->rule != SONDE_SYNCHRONOUS_MEMSET)
         *cell++ = SONDE_TEXT(sonde_memory_label(found->source_memory));
     *cell++ = SONDE_TEXT(sonde_memory_label(found->target_memory));
     *cell++ = found->bytes < 0 ? SONDE_EMPTY : SONDE_REAL(found->bytes / BYTES_PER_MB);
@@ -55,23 +46,11 @@ static void write_transfer(sonde_report *report, const blocking_case *found, boo
     sink->row(sink, cells);
 }
 
-static void write_copy(const sonde_listing *listing, const sonde_listed *record, int64_t number,
-                       sonde_sink *sink)
-{
-    write_transfer(listing->request->report, (const blocking_case *)record, true, sink);
-}
-
-static void write_memset(const sonde_listing *listing, const sonde_listed *record, int64_t number,
-                         sonde_sink *sink)
-{
-    write_transfer(listing->request->report, (const blocking_case *)record, false, sink);
-}
-
 static void write_call(const sonde_listing *listing, const sonde_listed *record, int64_t number,
                        sonde_sink *sink)
 {
     sonde_report *report = listing->request->report;
-    const blocking_case *found = (const blocking_case *)record;
+    const sonde_blocking_case *found = (const sonde_blocking_case *)record;
     sink->row(sink,
               (sonde_cell[]){
                   SONDE_INT(-record->negated_weight),
@@ -82,107 +61,53 @@ static void write_call(const sonde_listing *listing, const sonde_listed *record,
               });
 }
 
-static bool is_synchronous_copy(const sonde_link *link)
+// Why the report cannot have cases of this rule, or NULL.
+static const char *missing_input(const sonde_report *report, sonde_blocking_rule rule)
 {
-    bool is_staged = link->direction == SONDE_HOST_TO_DEVICE && link->bytes >= 0 &&
-                     link->bytes <= STAGED_COPY_BYTES;
-    return (link->launch.flags & SONDE_FLAG_BLOCKING) && !is_staged &&
-           link->direction != SONDE_DEVICE_TO_DEVICE;
+    uint32_t kinds = sonde_report_kinds(report);
+    if (!(kinds & SONDE_BIT(SONDE_KIND_API)))
+        return "the report has no accelerator API calls";
+    if (rule == SONDE_SYNCHRONISING_CALL)
+        return NULL;
+    if (rule == SONDE_SYNCHRONOUS_MEMSET)
+        return kinds & SONDE_BIT(SONDE_KIND_MEMSET) ? NULL : "the report has no device memsets";
+    return kinds & SONDE_BIT(SONDE_KIND_COPY) ? NULL : "the report has no device copies";
 }
 
-static bool is_pageable_async_copy(const sonde_link *link)
+static bool list_cases(const sonde_request *request, sonde_blocking_rule rule,
+                       sonde_table_head head, sonde_sink *sink, GError **error)
 {
-    return !(link->launch.flags & SONDE_FLAG_BLOCKING) &&
-           (link->source_memory == SONDE_MEMORY_PAGEABLE ||
-            link->target_memory == SONDE_MEMORY_PAGEABLE);
-}
-
-static bool is_synchronous_memset(const sonde_link *link)
-{
-    return (link->launch.flags & SONDE_FLAG_BLOCKING) &&
-           (link->target_memory == SONDE_MEMORY_PINNED ||
-            link->target_memory == SONDE_MEMORY_MANAGED ||
-            link->target_memory == SONDE_MEMORY_MANAGED_STATIC);
-}
-
-static bool has_kind(const sonde_request *request, sonde_kind kind)
-{
-    return sonde_report_kinds(request->report) & SONDE_BIT(kind);
-}
-
-static const char no_calls[] = "the report has no accelerator API calls";
-
-static bool list_transfers(const sonde_request *request, sonde_kind kind,
-                           bool (*selects)(const sonde_link *link), sonde_sink *sink,
-                           GError **error)
-{
-    bool is_copy = kind == SONDE_KIND_COPY;
     g_auto(sonde_listing) listing = {0};
-    if (!sonde_listing_init(&listing, request, sizeof(blocking_case), error))
+    if (!sonde_listing_init(&listing, request, sizeof(sonde_blocking_case), error))
         return false;
-    if (!has_kind(request, kind))
-        return sonde_skip_request(request, sink,
-                                  is_copy ? "the report has no device copies"
-                                          : "the report has no device memsets");
-    if (!has_kind(request, SONDE_KIND_API))
-        return sonde_skip_request(request, sink, no_calls);
-    g_autoptr(sonde_links) links = sonde_links_of(request, error);
-    if (!links || !sonde_links_rewind(links, SONDE_BIT(kind), error))
-        return false;
-    for (const sonde_link *link; (link = sonde_links_next(links));) {
-        // A node of a graph has a launch, but no copy call that could block.
-        if (!link->launch.track || link->launch.action == SONDE_ACTION_LAUNCH || !selects(link))
-            continue;
-        blocking_case found = {.order = {-sonde_span_ref_ns(&link->work), link->work.start_ns},
-                               .bytes = link->bytes,
-                               .call_name = link->launch.name_id,
-                               .track = link->work.track,
-                               .source_memory = link->source_memory,
-                               .target_memory = link->target_memory};
-        sonde_listing_add(&listing, &found.order);
-    }
-    return is_copy
-               ? sonde_listing_show(&listing, SONDE_COLUMNS(copy_columns), write_copy, sink, error)
-               : sonde_listing_show(&listing, SONDE_COLUMNS(memset_columns), write_memset, sink,
-                                    error);
+    const char *missing = missing_input(request->report, rule);
+    if (missing)
+        return sonde_skip_request(request, sink, missing);
+    return sonde_list_blocking_cases(&listing, rule, error) &&
+           sonde_listing_show(&listing, head,
+                              rule == SONDE_SYNCHRONISING_CALL ? write_call : write_transfer, sink,
+                              error);
 }
 
 static bool run_memcpy_sync(const sonde_request *request, sonde_sink *sink, GError **error)
 {
-    return list_transfers(request, SONDE_KIND_COPY, is_synchronous_copy, sink, error);
+    return list_cases(request, SONDE_SYNCHRONOUS_COPY, SONDE_COLUMNS(copy_columns), sink, error);
 }
 
 static bool run_memcpy_async(const sonde_request *request, sonde_sink *sink, GError **error)
 {
-    return list_transfers(request, SONDE_KIND_COPY, is_pageable_async_copy, sink, error);
+    return list_cases(request, SONDE_PAGEABLE_ASYNC_COPY, SONDE_COLUMNS(copy_columns), sink, error);
 }
 
 static bool run_memset_sync(const sonde_request *request, sonde_sink *sink, GError **error)
 {
-    return list_transfers(request, SONDE_KIND_MEMSET, is_synchronous_memset, sink, error);
+    return list_cases(request, SONDE_SYNCHRONOUS_MEMSET, SONDE_COLUMNS(memset_columns), sink,
+                      error);
 }
 
 static bool run_api_sync(const sonde_request *request, sonde_sink *sink, GError **error)
 {
-    g_auto(sonde_listing) listing = {0};
-    if (!sonde_listing_init(&listing, request, sizeof(blocking_case), error))
-        return false;
-    if (!has_kind(request, SONDE_KIND_API))
-        return sonde_skip_request(request, sink, no_calls);
-    g_autoptr(sonde_cursor) cursor =
-        sonde_filter_cursor(&listing.filter, request->report,
-                            (sonde_selection){.types = SONDE_BIT(SONDE_SPAN),
-                                              .kinds = SONDE_BIT(SONDE_KIND_API),
-                                              .without_flags = SONDE_FLAG_DUPLICATE});
-    for (const sonde_event *call; (call = sonde_cursor_next(cursor));) {
-        if (call->action != SONDE_ACTION_SYNC_DEVICE && call->action != SONDE_ACTION_SYNC_STREAM)
-            continue;
-        blocking_case found = {.order = {-call->duration_ns, call->start_ns},
-                               .call_name = call->name_id,
-                               .track = call->track};
-        sonde_listing_add(&listing, &found.order);
-    }
-    return sonde_listing_show(&listing, SONDE_COLUMNS(call_columns), write_call, sink, error);
+    return list_cases(request, SONDE_SYNCHRONISING_CALL, SONDE_COLUMNS(call_columns), sink, error);
 }
 
 const sonde_analysis sonde_memcpy_sync_rule = {

@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 #include <semaphore.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "collect/inject/osrt/osrt.h"
 
@@ -267,6 +268,8 @@ static sonde_os_function *futex_function(long operation)
 // C++, Rust and many thread pools wait this way.
 SONDE_WRAPPER(long, syscall, (long number, long a, long b, long c, long d, long e, long f))
 {
+    if (number == SYS_execve)
+        return execve((const char *)a, (char **)b, (char **)c); // Our own, which passes tracing on.
     sonde_os_function *function = number == SYS_futex ? futex_function((int)b) : NULL;
     if (!function || !sonde_os_traced())
         return SONDE_ORIGINAL(syscall)(number, a, b, c, d, e, f);

@@ -29,15 +29,14 @@ TRACED = """accept bind brk close connect dup fcntl ftruncate ioctl listen mmap 
     nanosleep clock_nanosleep epoll_wait select futex fsync send recv""".split()
 HAS_64_BIT_NAME = {"fcntl", "ftruncate", "mmap", "open", "openat"}
 PYTHON_WORK = """
-import os, select, sqlite3
+import os, select
 reader, writer = os.pipe()
 waiting = select.poll()
 waiting.register(reader)
 for _ in range(200):
     os.write(writer, b"x"), waiting.poll(), os.read(reader, 1)
-database = sqlite3.connect("python.db")
-database.executescript("drop table if exists t; create table t as select zeroblob(100000) x")
-print(database.execute("select length(x) from t").fetchall())
+source = os.open(os.__file__, os.O_RDONLY)
+print([os.pread(source, 10, at) for at in range(50)])
 raise SystemExit(3)
 """
 
@@ -87,10 +86,8 @@ def calls_by_ltrace(folder, command, **options):
 def test_python_agrees_with_ltrace(sonde, tmp_path):
     command = [tool("python3"), "-c", PYTHON_WORK]
     output, expected = calls_by_ltrace(tmp_path, command)
-    (tmp_path / "python.db").unlink()
     assert sonde("profile", EVERY_CALL, *command, status=3).stdout == output
-    assert len(expected) == 3 and not expected - counts(sonde)
-    assert all(counts(sonde)[name] == count for name, count in expected.items())
+    assert {name: counts(sonde)[name] for name in ("poll", "write", "pread64")} == expected
 
 
 def test_sqlite_agrees_with_strace(sonde, tmp_path):
@@ -253,16 +250,15 @@ def test_the_guest_needs_only_libc_and_never_allocates():
 @pytest.mark.unsanitized
 def test_the_guest_runs_on_aarch64(sonde, tmp_path):
     inject, compiler = ROOT / "src/collect/inject", tool("aarch64-linux-gnu-gcc")
-    common = [compiler, "-O1", "-D_GNU_SOURCE", "-pthread", "-I", ROOT / "src"]
+    common = [compiler, "-D_GNU_SOURCE", "-pthread", "-I", ROOT / "src"]
     sources = [*inject.glob("core/*.c"), *inject.glob("osrt/*.c"), *inject.glob("../wire/*.c")]
     subprocess.run([*common, "-Wall", "-Werror", "-shared", "-fPIC", "-fvisibility=hidden", *sources,
                     f"-Wl,-z,now,--version-script={inject}/core/versions.map", "-o", "guest.so"],
                    cwd=tmp_path, check=True)
     subprocess.run([*common, ROOT / "tests/subjects/record_cases.c", "-o", "subject"],
                    cwd=tmp_path, check=True)
-    emulate = (f"exec {tool('qemu-aarch64')} -L /usr/aarch64-linux-gnu -E LD_PRELOAD=./guest.so "
-               '-E SONDE_SESSION="$SONDE_SESSION" ./subject many_threads')
     # The emulator itself is kept out of the recording by giving it a session of no controller.
-    sonde("profile", EVERY_CALL, "sh", "-c", emulate.replace("exec", "exec env SONDE_SESSION=no", 1),
-          env={"SONDE_CLOCK": "monotonic"})
+    emulate = (f"exec env SONDE_SESSION=none {tool('qemu-aarch64')} -L /usr/aarch64-linux-gnu "
+               "-E LD_PRELOAD=./guest.so -E SONDE_SESSION=$SONDE_SESSION ./subject many_threads")
+    sonde("profile", "-t", "osrt", EVERY_CALL, "sh", "-c", emulate, env={"SONDE_CLOCK": "monotonic"})
     assert counts(sonde)["pthread_barrier_wait"] == 40

@@ -114,6 +114,12 @@ static size_t count_entries(char *const *entries)
     return count;
 }
 
+bool sonde_environment_is_foreign(char *const *given)
+{
+    long index = find_entry(given, SONDE_SESSION_VARIABLE, strlen(SONDE_SESSION_VARIABLE));
+    return index >= 0 && strcmp(given[index], session_entry) != 0;
+}
+
 sonde_environment_room sonde_environment_measure(char *const *given)
 {
     sonde_environment_room room = {count_entries(given) + 3, 1};
@@ -152,10 +158,7 @@ void sonde_environment_complete(char *const *given, char **entries, char *bytes)
         entries[i] = given[i];
     entries[count] = NULL;
 
-    long session = find_entry(given, SONDE_SESSION_VARIABLE, strlen(SONDE_SESSION_VARIABLE));
-    if (session >= 0 && strcmp(given[session], session_entry) != 0)
-        return; // Another recording starts here.
-    if (session < 0)
+    if (find_entry(given, SONDE_SESSION_VARIABLE, strlen(SONDE_SESSION_VARIABLE)) < 0)
         append_entry(entries, &count, session_entry);
     if (find_entry(given, SONDE_CARRY_VARIABLE, strlen(SONDE_CARRY_VARIABLE)) < 0)
         append_entry(entries, &count, carry_entry);

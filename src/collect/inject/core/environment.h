@@ -18,6 +18,9 @@ extern sonde_settings sonde_session_settings __attribute__((visibility("hidden")
 const sonde_settings *sonde_settings_load(void);
 bool sonde_settings_enable(const char *collector);
 
+// Whether these variables belong to a recording inside this one.
+bool sonde_environment_is_foreign(char *const *given);
+
 // The room that sonde_environment_complete needs. Callers take it from the stack, since they may be
 // in a child of vfork.
 typedef struct {

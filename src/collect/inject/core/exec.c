@@ -19,17 +19,17 @@
 
 static char *const *complete(char *const *given, char **entries, char *bytes)
 {
-    if (!sonde_process_is_recorded())
+    if (!sonde_process_is_recorded() || sonde_environment_is_foreign(given))
         return given;
     sonde_environment_complete(given, entries, bytes);
     return entries;
 }
 
 // The controller names the programs that were started and never called in.
-static void note_exec(long pid, int change, const char *path)
+static void note_exec(char *const *given, long pid, int change, const char *path)
 {
     sonde_item items[] = {sonde_number_item(change), sonde_text_item(path)};
-    if (sonde_thread_ready())
+    if (sonde_thread_ready() && !sonde_environment_is_foreign(given))
         sonde_write((sonde_head){SONDE_RECORD_EXEC, .id = pid}, items, SONDE_COUNT(items), true);
 }
 
@@ -38,9 +38,9 @@ static void note_exec(long pid, int change, const char *path)
     {                                                   \
         COMPLETE_ENVIRONMENT(environment, given);       \
         long pid = SONDE_KERNEL(SYS_getpid);            \
-        note_exec(pid, 1, label);                       \
+        note_exec(given, pid, 1, label);                \
         int result = SONDE_ORIGINAL(name)(__VA_ARGS__); \
-        note_exec(pid, -1, NULL);                       \
+        note_exec(given, pid, -1, NULL);                \
         return result;                                  \
     }
 
@@ -104,7 +104,7 @@ static int spawn(int(*original) SPAWN_PARAMETERS, pid_t *pid, const char *path, 
     pid = pid ? pid : &own_pid;
     int result = original(pid, path, actions, attributes, argv, environment);
     if (result == 0)
-        note_exec(*pid, 1, path);
+        note_exec(given, *pid, 1, path);
     return result;
 }
 

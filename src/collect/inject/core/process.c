@@ -17,7 +17,8 @@
 
 enum {
     ADDRESS_SHARE = 16, // The arena takes at most one part in this many of a limited address space.
-    MIN_SLOTS = 4,
+    BYTES_PER_SLOT = SONDE_POOL_BLOCKS / SONDE_MAX_SLOTS * SONDE_BLOCK_BYTES,
+    MIN_SLOTS = 2,
     MIN_DEFINITION_WORDS = 4096,
     MIN_BLOCKS = 2,
 };
@@ -46,7 +47,7 @@ static sonde_layout choose_layout(void)
     } else {
         uint64_t address_space = soft_limit(RLIMIT_AS) / ADDRESS_SHARE;
         most = address_space < most ? address_space : most;
-        while (layout.slot_count > MIN_SLOTS && sonde_pool_offset(layout) > most / 4) {
+        while (layout.slot_count > MIN_SLOTS && layout.slot_count > most / BYTES_PER_SLOT) {
             layout.slot_count /= 2;
             if (layout.definition_words > MIN_DEFINITION_WORDS)
                 layout.definition_words /= 2;

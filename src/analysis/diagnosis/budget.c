@@ -22,7 +22,7 @@ typedef struct {
 static void attribute(const sonde_graph *graph, sonde_budget *row, sonde_range late,
                       sonde_node_id launch)
 {
-    sonde_walk walk = {graph, launch, late, .stays_on_host = true};
+    sonde_walk walk = {graph, launch, late, SONDE_WALK_HOST};
     for (sonde_stretch stretch; sonde_walk_next(&walk, &stretch);)
         row->late_while[stretch.activity] += sonde_range_length(stretch.range);
 }

@@ -205,10 +205,10 @@ static bool run_critical_path(const sonde_request *request, sonde_sink *sink, GE
         sink->skip(sink, request->name, "no calls, spans or device work");
         return true;
     }
-    bool is_whole = sonde_request_has(request, "all");
-    g_autoptr(sonde_path) path =
-        is_whole ? sonde_path_new(graph, graph->last, graph->run)
-                 : sonde_path_new(graph, diagnosis->steady.last, diagnosis->steady.range);
+    sonde_walk walk = {graph, diagnosis->steady.last, diagnosis->steady.range};
+    if (sonde_request_has(request, "all"))
+        walk = (sonde_walk){graph, graph->last, graph->run};
+    g_autoptr(sonde_path) path = sonde_path_new(walk);
     sonde_path_show(path, graph->report, request->name, rows, sink);
     g_autofree char *method = g_strdup_printf(
         "The path covers %s of the run's %s. It changes track %s, and %s of those dependencies "

@@ -8,11 +8,17 @@ static const sonde_activity activity_of_wait[SONDE_BEHIND_COUNT] = {
     [SONDE_BEHIND_COPY] = SONDE_DOING_BLOCKING_COPY,
 };
 
+static bool is_wait_for_thread(const sonde_node *node)
+{
+    return node->activity == SONDE_DOING_LOCK || node->activity == SONDE_DOING_INPUT;
+}
+
 static void cross(sonde_walk *walk, const sonde_node *node, int64_t waiting_since_ns)
 {
     walk->at = node->cause;
     walk->is_inferred = node->is_inferred;
     walk->crossings++;
+    walk->went_through_wait |= is_wait_for_thread(node);
     walk->inferred_crossings += node->is_inferred;
     for (sonde_behind behind = 1; behind < SONDE_BEHIND_COUNT && !node->on_device; behind++) {
         if (activity_of_wait[behind] != node->activity)
@@ -26,8 +32,11 @@ static void cross(sonde_walk *walk, const sonde_node *node, int64_t waiting_sinc
 
 static bool may_cross(const sonde_walk *walk, const sonde_node *node)
 {
-    return node->cause &&
-           (!walk->stays_on_host || (node->is_handover && node->activity != SONDE_DOING_INPUT));
+    if (!node->cause || walk->route == SONDE_WALK_CRITICAL)
+        return node->cause;
+    if (is_wait_for_thread(node))
+        return false;
+    return walk->route == SONDE_WALK_PAST_WAITS || node->is_handover;
 }
 
 bool sonde_walk_next(sonde_walk *walk, sonde_stretch *stretch)
@@ -95,16 +104,17 @@ static int by_time(gconstpointer first, gconstpointer second)
     return (a->total.time_ns < b->total.time_ns) - (a->total.time_ns > b->total.time_ns);
 }
 
-sonde_path *sonde_path_new(const sonde_graph *graph, sonde_node_id last, sonde_range range)
+sonde_path *sonde_path_new(sonde_walk walk)
 {
+    const sonde_graph *graph = walk.graph;
     sonde_path *path = g_new0(sonde_path, 1);
-    path->length_ns = sonde_range_length(range);
+    path->length_ns = sonde_range_length(walk.remaining);
     path->shares = g_array_new(FALSE, FALSE, sizeof(sonde_share));
     path->by_device = g_new0(int64_t, sonde_report_track_count(graph->report) + 1);
     GArray *places[SONDE_DOING_COUNT];
     for (size_t i = 0; i < SONDE_DOING_COUNT; i++)
         places[i] = g_array_new(FALSE, TRUE, sizeof(guint));
-    sonde_walk walk = {graph, last, range};
+
     for (sonde_stretch stretch; sonde_walk_next(&walk, &stretch);) {
         int64_t length_ns = sonde_range_length(stretch.range);
         sonde_share *share = share_of(path, places, &stretch);
@@ -120,6 +130,7 @@ sonde_path *sonde_path_new(const sonde_graph *graph, sonde_node_id last, sonde_r
     for (size_t i = 0; i < SONDE_DOING_COUNT; i++)
         g_array_unref(places[i]);
     path->crossings = walk.crossings;
+    path->went_through_wait = walk.went_through_wait;
     path->inferred_crossings = walk.inferred_crossings;
     g_array_sort(path->shares, by_time);
     return path;

@@ -3,8 +3,7 @@
 
 #include "analysis/diagnosis/graph/graph.h"
 
-// A wait that the path went through to another track. Whatever that track did meanwhile would
-// leave the path if the wait were removed.
+// A wait that was going on while the path, having gone through it, was on another track.
 typedef enum {
     SONDE_BEHIND_NOTHING,
     SONDE_BEHIND_LOCK,
@@ -23,16 +22,26 @@ typedef struct {
     bool is_inferred; // The path came to this track through an inferred dependency.
 } sonde_stretch;
 
+typedef enum {
+    SONDE_WALK_CRITICAL,
+    // Stays with a thread that waits for a lock or for input. Removing such waits leaves this
+    // chain whole, so their time on it bounds the gain. The critical path may never come back
+    // from the holder, and then shows just the last wait.
+    SONDE_WALK_PAST_WAITS,
+    SONDE_WALK_HOST, // Leaves a thread only for one that it stood by for.
+} sonde_route;
+
 // Set the first three or four members. It may be copied, to go on from there later.
 typedef struct {
     const sonde_graph *graph;
     sonde_node_id at;
     sonde_range remaining;
-    bool stays_on_host; // Leaves a thread only for one that it stood by for.
+    sonde_route route;
     sonde_behind behind;
     int64_t behind_since_ns;
     bool is_inferred;
     int64_t crossings, inferred_crossings; // From one track to another.
+    bool went_through_wait;
 } sonde_walk;
 
 // Gives the stretches that tile the range, the latest first.
@@ -63,9 +72,10 @@ typedef struct {
     sonde_tally by_cause[SONDE_DOING_COUNT];
     int64_t *by_device; // By track.
     int64_t crossings, inferred_crossings;
+    bool went_through_wait; // For a lock or for input.
 } sonde_path;
 
-sonde_path *sonde_path_new(const sonde_graph *graph, sonde_node_id last, sonde_range range);
+sonde_path *sonde_path_new(sonde_walk walk);
 void sonde_path_free(sonde_path *path);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_path, sonde_path_free)
 

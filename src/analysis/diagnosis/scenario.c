@@ -10,17 +10,19 @@ const char sonde_scenario_help[] =
     "  NAME=2x                   a kernel, copy or host span twice as fast; * is a wildcard\n"
     "  SUBJECT=2x, SUBJECT=free  for kernels, launches, host, copies, communication, input,\n"
     "                            locks or allocations\n"
-    "  copies=async              the host does not wait for copies\n"
+    "  launches=fused            launches are free, and each kernel loses a fixed 1 us\n"
+    "  copies=async               the host does not wait for copies\n"
     "  copies=overlapped         copies run beside other work\n"
     "  communication=overlapped  collectives run beside other work\n"
-    "  input=prefetched          input is loaded ahead, on the side";
+    "  input=prefetched          input is always ready, as with enough loaders\n"
+    "  input=overlapped          one loader works ahead, on the side";
 
 static const struct {
     const char *name;
     uint32_t activities;
 } subjects[] = {
     {"kernels", BIT(KERNEL)},
-    {"launches", BIT(LAUNCH) | BIT(QUEUE_GAP) | BIT(SYNC)},
+    {"launches", BIT(LAUNCH) | BIT(QUEUE_GAP) | BIT(SYNC) | BIT(OVERHEAD)},
     {"host", BIT(HOST_CODE) | BIT(PYTHON) | BIT(OPERATOR) | BIT(RUNTIME) | BIT(OVERHEAD)},
     {"copies", BIT(COPY) | BIT(BLOCKING_COPY)},
     {"communication", BIT(COMMUNICATION)},
@@ -33,10 +35,12 @@ static const struct {
     const char *subject, *word;
     sonde_change_type type;
 } rearrangements[] = {
+    {"launches", "fused", SONDE_CHANGE_FUSE},
     {"copies", "async", SONDE_CHANGE_UNBLOCK},
     {"copies", "overlapped", SONDE_CHANGE_RUN_BEHIND},
     {"communication", "overlapped", SONDE_CHANGE_RUN_BEHIND},
-    {"input", "prefetched", SONDE_CHANGE_RUN_AHEAD},
+    {"input", "overlapped", SONDE_CHANGE_RUN_AHEAD},
+    {"input", "prefetched", SONDE_CHANGE_SCALE},
 };
 
 static bool parse_effect(const char *subject, const char *word, sonde_change *change)

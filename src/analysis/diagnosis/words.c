@@ -2,7 +2,8 @@
 
 #include "core/table/shorten.h"
 
-#define BRIEF_WIDTH 60
+#define BRIEF_WIDTH 70
+#define MAX_PARSED_NAME 8192
 
 const char *const sonde_activity_names[SONDE_DOING_COUNT] = {
     [SONDE_DOING_HOST_CODE] = "host code",
@@ -57,6 +58,17 @@ sonde_phrase sonde_phrase_of(const char *format, ...)
     return phrase;
 }
 
+char *sonde_plain_name(sonde_report *report, uint32_t name_id, sonde_activity activity)
+{
+    const char *name = sonde_stretch_name(report, name_id, activity);
+    if (activity != SONDE_DOING_KERNEL || strlen(name) > MAX_PARSED_NAME)
+        return g_strdup(name);
+    g_autoptr(GRegex) parameters =
+        g_regex_new("^void |(?<=[\\w>])(\\((?:[^()]++|(?1))*\\))", 0, 0, NULL);
+    char *plain = g_regex_replace_literal(parameters, name, -1, 0, "", 0, NULL);
+    return plain ? plain : g_strdup(name);
+}
+
 void sonde_abbreviate(char **names, size_t count)
 {
     sonde_shorten_names(names, count, BRIEF_WIDTH);
@@ -71,7 +83,8 @@ static sonde_phrase shortened(const char *text)
 
 sonde_phrase sonde_brief_name(sonde_report *report, uint32_t name_id, sonde_activity activity)
 {
-    return shortened(sonde_stretch_name(report, name_id, activity));
+    g_autofree char *name = sonde_plain_name(report, name_id, activity);
+    return shortened(name);
 }
 
 sonde_phrase sonde_place_name(const sonde_report *report, sonde_track_id id)
@@ -82,14 +95,19 @@ sonde_phrase sonde_place_name(const sonde_report *report, sonde_track_id id)
     g_autoptr(GString) place = g_string_new(NULL);
     if (track->info.rank != SONDE_NO_RANK)
         g_string_append_printf(place, "rank %d, ", track->info.rank);
-    g_string_append(place, track->device ? "device" : "thread");
-    if (track->info.number != SONDE_NO_NUMBER)
-        g_string_append_printf(place, " %" G_GINT64_FORMAT, track->info.number);
-    // Importers name an unnamed track after its number.
-    const char *name = track->info.name ? track->info.name : "";
-    if (*name && !g_str_has_suffix(place->str, name))
-        g_string_append_printf(place, " (%s)", name);
-    return shortened(place->str);
+    const char *role = track->device ? "device" : "thread", *name = track->info.name;
+    const sonde_phrase numbered =
+        track->info.number == SONDE_NO_NUMBER
+            ? sonde_phrase_of("%s", role)
+            : sonde_phrase_of("%s %" G_GINT64_FORMAT, role, track->info.number);
+    // Some profilers put the role and the number in the name.
+    if (g_ascii_strncasecmp(name, numbered.text, strlen(numbered.text)) == 0)
+        g_string_append_printf(place, "%s%s", role, name + strlen(role));
+    else if (*name)
+        g_string_append_printf(place, "%s (%s)", numbered.text, shortened(name).text);
+    else
+        g_string_append(place, numbered.text);
+    return sonde_phrase_of("%s", place->str);
 }
 
 sonde_phrase sonde_counted(int64_t count, const char *one, const char *many)

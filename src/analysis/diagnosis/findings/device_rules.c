@@ -12,12 +12,14 @@ static sonde_phrase device_name(const sonde_evidence *evidence)
 
 static bool examine_device_bound(const sonde_evidence *evidence, sonde_advice *advice)
 {
-    if (!sonde_reaches(evidence, evidence->path->by_activity[SONDE_DOING_KERNEL],
-                       DEVICE_BOUND_PERCENT) &&
-        !sonde_reaches(evidence, evidence->budget.parts[SONDE_PART_COMPUTE], DEVICE_BOUND_PERCENT))
+    // With several devices the path can leave the busiest for a while.
+    int64_t on_path_ns = evidence->critical->by_activity[SONDE_DOING_KERNEL];
+    int64_t compute_ns = MAX(on_path_ns, evidence->budget.parts[SONDE_PART_COMPUTE]);
+    if (on_path_ns < evidence->length_ns / 2 ||
+        !sonde_reaches(evidence, compute_ns, DEVICE_BOUND_PERCENT))
         return false;
     const sonde_leaders top =
-        sonde_find_leaders(evidence, SONDE_DOING(KERNEL), SONDE_BEHIND_ANYTHING);
+        sonde_find_leaders(evidence->critical, SONDE_DOING(KERNEL), SONDE_BEHIND_ANYTHING);
     g_autofree char *names = sonde_list_leaders(evidence, &top);
     advice->recoverable_ns = top.total_ns;
     advice->where = device_name(evidence);
@@ -29,9 +31,8 @@ static bool examine_device_bound(const sonde_evidence *evidence, sonde_advice *a
             share.text);
     else
         g_string_printf(advice->claim, "The top kernels take %s: %s.", share.text, names);
-    g_string_printf(
-        advice->details, " All kernels make up %.1f %% of the critical path.",
-        sonde_percent(evidence->path->by_activity[SONDE_DOING_KERNEL], evidence->length_ns));
+    g_string_printf(advice->details, " All kernels make up %.1f %% of the critical path.",
+                    sonde_percent(on_path_ns, evidence->length_ns));
     g_string_printf(advice->action,
                     "Make %s faster or give %s less to do (fusion, lower precision, a tuned "
                     "library); --what-if NAME=2x predicts the gain.",
@@ -45,8 +46,8 @@ static bool examine_small_grid(const sonde_evidence *evidence, sonde_advice *adv
     const sonde_small_grid *worst = NULL;
     int64_t worst_ns = 0, names = 0, launches = 0;
     advice->range = SONDE_NO_TIME;
-    for (guint i = 0; i < evidence->path->shares->len; i++) {
-        const sonde_share *share = sonde_share_at(evidence->path, i);
+    for (guint i = 0; i < evidence->critical->shares->len; i++) {
+        const sonde_share *share = sonde_share_at(evidence->critical, i);
         const sonde_small_grid *grid =
             g_hash_table_lookup(evidence->workload.small_grids, GUINT_TO_POINTER(share->name_id));
         if (!grid || share->activity != SONDE_DOING_KERNEL)
@@ -64,14 +65,15 @@ static bool examine_small_grid(const sonde_evidence *evidence, sonde_advice *adv
     if (!worst)
         return false;
     advice->where = sonde_brief_name(evidence->report, worst->name_id, SONDE_DOING_KERNEL);
-    g_string_printf(advice->claim,
-                    "Grids are too small for the device: %s of %s %s at most %s on %s, and %s %s.",
-                    sonde_counted(worst->launches.count, "launch", "launches").text,
-                    advice->where.text, worst->launches.count == 1 ? "has" : "have",
-                    sonde_counted(worst->most_blocks, "block", "blocks").text,
-                    sonde_counted(evidence->workload.compute_units, "", "compute units").text,
-                    worst->launches.count == 1 ? "takes" : "take",
-                    sonde_time_and_share(evidence, worst->launches.time_ns).text);
+    g_string_printf(
+        advice->claim,
+        "Grids are too small for the device: %s of %s %s at most %s on %s, and %s %s.",
+        sonde_counted(worst->launches.count, "launch", "launches").text, advice->where.text,
+        worst->launches.count == 1 ? "has" : "have",
+        sonde_counted(worst->most_blocks, "block", "blocks").text,
+        sonde_counted(evidence->workload.compute_units, "compute unit", "compute units").text,
+        worst->launches.count == 1 ? "takes" : "take",
+        sonde_time_and_share(evidence, worst->launches.time_ns).text);
     if (names > 1)
         g_string_printf(advice->details, " Another %s of %s also leave units empty.",
                         sonde_counted(launches - worst->launches.count, "launch", "launches").text,
@@ -105,16 +107,17 @@ static bool examine_blocking_copy(const sonde_evidence *evidence, sonde_advice *
     advice->where = device_name(evidence);
     bool are_pageable = workload->pageable_copies == copies->count;
     g_string_printf(
-        advice->claim, "%s blocking copies%s %s %s.", sonde_format_count(copies->count).text,
+        advice->claim, "%s blocking copies%s %s %s", sonde_format_count(copies->count).text,
         are_pageable ? " from or to pageable memory" : "", moving(workload->blocking_bytes).text,
         sonde_time_and_share(evidence, copies->time_ns).text);
     if (workload->pageable_copies && !are_pageable)
         g_string_printf(advice->details, " %s of them use pageable memory.",
                         sonde_format_count(workload->pageable_copies).text);
-    g_string_append_printf(advice->details,
-                           " With the work queued before them, they fill %s of the critical path, "
-                           "in which the host can do nothing else.",
-                           sonde_format_time(blocked.time_ns).text);
+    if (advice->recoverable_ns - copies->time_ns > copies->time_ns / 5)
+        g_string_append_printf(advice->claim,
+                               "; with the kernels before them they block the host for %s",
+                               sonde_format_time(blocked.time_ns).text);
+    g_string_append_c(advice->claim, '.');
     g_string_printf(advice->action,
                     "Keep the data on the device between kernels, or %s on a stream of its own so "
                     "that copies overlap with other work.",
@@ -129,7 +132,7 @@ static bool examine_exposed_copy(const sonde_evidence *evidence, sonde_advice *a
     if (copies->count < MIN_COPIES)
         return false;
     const sonde_leaders top =
-        sonde_find_leaders(evidence, SONDE_DOING(COPY), SONDE_BEHIND_ANYTHING);
+        sonde_find_leaders(evidence->path, SONDE_DOING(COPY), SONDE_BEHIND_ANYTHING);
     g_autofree char *names = sonde_list_leaders(evidence, &top);
     advice->recoverable_ns =
         MIN(evidence->path->by_activity[SONDE_DOING_COPY], evidence->budget.parts[SONDE_PART_COPY]);

@@ -12,6 +12,15 @@ static void add_to(sonde_total *total, sonde_range range)
         total->time_ns = INT64_MAX;
 }
 
+// Ranges come in order of their starts.
+static void add_to_union(sonde_total *total, sonde_range range)
+{
+    if (total->count)
+        range.start_ns = MAX(range.start_ns, total->range.end_ns);
+    if (sonde_range_length(range))
+        add_to(total, range);
+}
+
 static void add_bytes(int64_t *total, int64_t bytes)
 {
     if (bytes > 0 && __builtin_add_overflow(*total, bytes, total))
@@ -43,11 +52,11 @@ static void add_kernel(sonde_workload *workload, const sonde_operation *kernel)
 
 static void add_subtask(sonde_workload *workload, GHashTable *peers, const sonde_operation *part)
 {
-    if (!part->is_wait) {
-        workload->transfer_ns += sonde_range_length(part->range);
-    } else if (part->peer >= 0) {
+    if (!part->is_wait && part->bytes != 0) {
+        add_to_union(&workload->transfers, part->range);
+    } else if (part->is_wait && part->peer >= 0) {
         sonde_total *waits = entry_of(peers, GSIZE_TO_POINTER(part->peer), sizeof *waits);
-        add_to(waits, part->range);
+        add_to_union(waits, part->range);
         if (waits->time_ns >= workload->waits_for_peer.time_ns) {
             workload->waits_for_peer = *waits;
             workload->slowest_peer = part->peer;
@@ -88,18 +97,19 @@ static void measure_workload(sonde_evidence *evidence)
 sonde_evidence sonde_evidence_gather(const sonde_graph *graph, const sonde_steady *steady,
                                      const sonde_job *job)
 {
-    sonde_evidence evidence = {graph,
-                               graph->report,
-                               steady,
-                               sonde_range_length(steady->range),
-                               sonde_path_new(graph, steady->last, steady->range),
+    sonde_evidence evidence = {graph, graph->report, steady, sonde_range_length(steady->range),
                                .job = job};
+    sonde_walk walk = {graph, steady->last, steady->range};
+    evidence.path = evidence.critical = sonde_path_new(walk);
+    walk.route = SONDE_WALK_PAST_WAITS;
+    if (evidence.critical->went_through_wait)
+        evidence.path = sonde_path_new(walk);
     g_autoptr(GArray) budgets = sonde_budgets_new(graph, steady->range);
     evidence.device_count = budgets->len;
     for (guint i = 0; i < budgets->len; i++) {
         const sonde_budget *budget = &g_array_index(budgets, sonde_budget, i);
-        int64_t lead_ns = evidence.path->by_device[budget->device] -
-                          evidence.path->by_device[evidence.budget.device];
+        int64_t lead_ns = evidence.critical->by_device[budget->device] -
+                          evidence.critical->by_device[evidence.budget.device];
         if (i == 0 || lead_ns > 0 || (lead_ns == 0 && budget->busy_ns > evidence.budget.busy_ns))
             evidence.budget = *budget;
     }
@@ -109,7 +119,9 @@ sonde_evidence sonde_evidence_gather(const sonde_graph *graph, const sonde_stead
 
 void sonde_evidence_clear(sonde_evidence *evidence)
 {
-    g_clear_pointer(&evidence->path, sonde_path_free);
+    if (evidence->path != evidence->critical)
+        sonde_path_free(evidence->path);
+    sonde_path_free(evidence->critical);
     g_clear_pointer(&evidence->workload.small_grids, g_hash_table_unref);
 }
 
@@ -147,12 +159,11 @@ sonde_tally sonde_cause_total(const sonde_evidence *evidence, uint32_t activitie
     return total;
 }
 
-sonde_leaders sonde_find_leaders(const sonde_evidence *evidence, uint32_t activities,
-                                 sonde_behind behind)
+sonde_leaders sonde_find_leaders(const sonde_path *path, uint32_t activities, sonde_behind behind)
 {
     sonde_leaders leaders = {0};
-    for (guint i = 0; i < evidence->path->shares->len; i++) {
-        const sonde_share *share = sonde_share_at(evidence->path, i);
+    for (guint i = 0; i < path->shares->len; i++) {
+        const sonde_share *share = sonde_share_at(path, i);
         int64_t time_ns =
             behind == SONDE_BEHIND_ANYTHING ? share->total.time_ns : share->behind_ns[behind];
         if (!(activities & SONDE_BIT(share->activity)) ||
@@ -181,8 +192,8 @@ char *sonde_list_leaders(const sonde_evidence *evidence, const sonde_leaders *le
 {
     char *names[SONDE_LEADERS];
     for (size_t i = 0; i < leaders->count; i++)
-        names[i] = g_strdup(sonde_stretch_name(evidence->report, leaders->shares[i]->name_id,
-                                               leaders->shares[i]->activity));
+        names[i] = sonde_plain_name(evidence->report, leaders->shares[i]->name_id,
+                                    leaders->shares[i]->activity);
     sonde_abbreviate(names, leaders->count);
     GString *list = g_string_new(NULL);
     for (size_t i = 0; i < leaders->count; i++) {
@@ -212,7 +223,7 @@ char *sonde_list_causes(const sonde_evidence *evidence, uint32_t activities)
     }
     GString *list = g_string_new(NULL);
     for (size_t i = 0; i < count; i++)
-        g_string_append_printf(list, "%s%s %.0f %%", separator(i, count),
+        g_string_append_printf(list, "%s%s (%.0f %%)", separator(i, count),
                                sonde_activity_names[order[i]],
                                sonde_percent(causes[order[i]].time_ns, total_ns));
     return g_string_free(list, FALSE);

@@ -28,7 +28,7 @@ typedef struct {
     int64_t compute_units;               // 0 if unknown.
     GHashTable *small_grids;             // Of sonde_small_grid, by name id.
     // Inside collectives, where the trace has their parts.
-    int64_t transfer_ns;
+    sonde_total transfers;
     int64_t slowest_peer;
     sonde_total waits_for_peer;
 } sonde_workload;
@@ -38,7 +38,8 @@ typedef struct {
     sonde_report *report;
     const sonde_steady *steady;
     int64_t length_ns;
-    sonde_path *path;
+    sonde_path *critical;
+    sonde_path *path; // By SONDE_WALK_PAST_WAITS. It may be the same object.
     // The device that has most of the critical path. `budget.device` is 0 without one.
     sonde_budget budget;
     sonde_workload workload;
@@ -73,9 +74,9 @@ typedef struct {
 
 #define SONDE_BEHIND_ANYTHING SONDE_BEHIND_COUNT
 
-sonde_leaders sonde_find_leaders(const sonde_evidence *evidence, uint32_t activities,
-                                 sonde_behind behind);
+sonde_leaders sonde_find_leaders(const sonde_path *path, uint32_t activities, sonde_behind behind);
 // "gemm (4.10 ms), relu (1.20 ms) and add (800 us)". The caller frees it.
 char *sonde_list_leaders(const sonde_evidence *evidence, const sonde_leaders *leaders);
-// "Python 55 %, operators 30 % and launching 15 %", as shares of their sum. The caller frees it.
+// "Python (55 %), operators (30 %) and launching (15 %)", as shares of their sum. The caller frees
+// it.
 char *sonde_list_causes(const sonde_evidence *evidence, uint32_t activities);

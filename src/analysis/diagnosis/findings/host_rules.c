@@ -15,14 +15,20 @@
 static const char *host_bound_fix(const sonde_evidence *evidence, int64_t host_ns)
 {
     const sonde_total *kernels = &evidence->workload.kernels;
-    const sonde_leaders top = sonde_find_leaders(evidence, SONDE_HOST_WORK, SONDE_BEHIND_NOTHING);
+    const sonde_leaders top =
+        sonde_find_leaders(evidence->path, SONDE_HOST_WORK, SONDE_BEHIND_NOTHING);
     bool are_many = kernels->count >= MANY_KERNELS * MAX(1, evidence->steady->laps->len);
     bool are_short = kernels->count && kernels->time_ns / kernels->count < SHORT_KERNEL_NS;
     bool is_spread = kernels->count && host_ns / kernels->count < 10 * SHORT_KERNEL_NS;
+    if (top.count && top.shares[0]->activity == SONDE_DOING_LAUNCH &&
+        top.shares[0]->total.longest_ns > host_ns / 2 && kernels->count > 1)
+        return "One launch stalls, as the first use of a kernel does while it is loaded or "
+               "compiled: warm up before the steps that matter.";
     if ((are_many || are_short) && is_spread)
         return "Launch fewer, larger kernels: capture the launches in a graph, fuse kernels, or "
                "use bigger batches.";
-    if (evidence->budget.late_after_sync_ns > host_ns / 2)
+    if (evidence->budget.late_after_sync_ns > host_ns / 2 &&
+        sonde_reaches(evidence, evidence->budget.busy_ns, SONDE_SERIOUS_PERCENT))
         return "Host and device take turns: launch the next work before waiting for the last, so "
                "that the host's work overlaps with it.";
     if (top.count && top.shares[0]->name_id == SONDE_UNNAMED)
@@ -52,6 +58,21 @@ static void describe_lateness(const sonde_evidence *evidence, GString *details)
                                sonde_format_time(kernels->time_ns / kernels->count).text);
 }
 
+static sonde_track_id feeding_track(const sonde_evidence *evidence)
+{
+    sonde_track_id thread = sonde_cause_total(evidence, PROGRAM_CODE).track;
+    return thread ? thread : evidence->budget.device;
+}
+
+// Gaps between queued kernels go away only with fusion, which also saves each kernel's fixed cost.
+static int64_t fusion_gain(const sonde_evidence *evidence, int64_t host_ns)
+{
+    if (evidence->path->by_cause[SONDE_DOING_QUEUE_GAP].time_ns < host_ns / 3)
+        return 0;
+    return MIN(evidence->workload.kernels.count * SONDE_MAX_EMPTY_KERNEL_NS,
+               evidence->path->by_cause[SONDE_DOING_KERNEL].time_ns);
+}
+
 static bool examine_host_bound(const sonde_evidence *evidence, sonde_advice *advice)
 {
     const sonde_tally host = sonde_cause_total(evidence, SONDE_HOST_WORK);
@@ -59,14 +80,16 @@ static bool examine_host_bound(const sonde_evidence *evidence, sonde_advice *adv
     if (!evidence->budget.device ||
         !sonde_reaches(evidence, advice->recoverable_ns, HOST_BOUND_PERCENT))
         return false;
-    const sonde_leaders top = sonde_find_leaders(evidence, SONDE_HOST_WORK, SONDE_BEHIND_NOTHING);
+    const sonde_leaders top =
+        sonde_find_leaders(evidence->path, SONDE_HOST_WORK, SONDE_BEHIND_NOTHING);
     g_autofree char *names = sonde_list_leaders(evidence, &top);
     g_autofree char *causes = sonde_list_causes(evidence, SONDE_HOST_WORK);
     advice->range = host.range;
-    advice->where = sonde_place_name(evidence->report, top.shares[0]->total.track);
-    g_string_printf(advice->claim, "The device waits to be given work for %s: %s.",
+    advice->where = sonde_place_name(evidence->report, feeding_track(evidence));
+    g_string_printf(advice->claim, "The device waits on the host and its launches for %s: %s.",
                     sonde_time_and_share(evidence, advice->recoverable_ns).text, causes);
     describe_lateness(evidence, advice->details);
+    advice->recoverable_ns += fusion_gain(evidence, host.time_ns);
     g_string_append_printf(advice->details, " Largest on the critical path: %s.", names);
     g_string_assign(advice->action, host_bound_fix(evidence, host.time_ns));
     return true;
@@ -75,7 +98,8 @@ static bool examine_host_bound(const sonde_evidence *evidence, sonde_advice *adv
 // Without a device, the program's own code is no fault, but its largest parts are worth naming.
 static bool examine_hot_span(const sonde_evidence *evidence, sonde_advice *advice)
 {
-    const sonde_leaders all = sonde_find_leaders(evidence, PROGRAM_CODE, SONDE_BEHIND_NOTHING);
+    const sonde_leaders all =
+        sonde_find_leaders(evidence->path, PROGRAM_CODE, SONDE_BEHIND_NOTHING);
     sonde_leaders top = {0};
     for (size_t i = 0; i < all.count; i++) {
         if (all.shares[i]->name_id == SONDE_UNNAMED)
@@ -136,8 +160,9 @@ static bool examine_profiler_overhead(const sonde_evidence *evidence, sonde_advi
 
 static sonde_path *path_of_lap(const sonde_evidence *evidence, const sonde_lap *lap)
 {
-    return sonde_path_new(evidence->graph, sonde_graph_step_at(evidence->graph, lap->step)->done,
-                          lap->range);
+    return sonde_path_new((sonde_walk){evidence->graph,
+                                       sonde_graph_step_at(evidence->graph, lap->step)->done,
+                                       lap->range, SONDE_WALK_PAST_WAITS});
 }
 
 static void describe_difference(const sonde_evidence *evidence, const sonde_lap *slow_lap,

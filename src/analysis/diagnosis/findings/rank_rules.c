@@ -13,7 +13,7 @@ static bool waits_for_one_peer(const sonde_evidence *evidence)
 {
     const sonde_workload *workload = &evidence->workload;
     return workload->waits_for_peer.time_ns > workload->collectives.time_ns / 2 &&
-           workload->waits_for_peer.time_ns > workload->transfer_ns;
+           workload->waits_for_peer.time_ns > workload->transfers.time_ns;
 }
 
 static bool examine_exposed(const sonde_evidence *evidence, sonde_advice *advice)
@@ -21,7 +21,7 @@ static bool examine_exposed(const sonde_evidence *evidence, sonde_advice *advice
     const sonde_workload *workload = &evidence->workload;
     const sonde_tally on_path = sonde_cause_total(evidence, SONDE_DOING(COMMUNICATION));
     const sonde_leaders top =
-        sonde_find_leaders(evidence, SONDE_DOING(COMMUNICATION), SONDE_BEHIND_ANYTHING);
+        sonde_find_leaders(evidence->path, SONDE_DOING(COMMUNICATION), SONDE_BEHIND_ANYTHING);
     if (!top.count)
         return false;
     g_autofree char *names = sonde_list_leaders(evidence, &top);
@@ -52,12 +52,13 @@ static bool examine_exposed(const sonde_evidence *evidence, sonde_advice *advice
         return true;
     }
     g_string_append_c(advice->claim, '.');
-    if (!evidence->job->ranks->len)
-        g_string_append(advice->details, " One rank's trace cannot tell transfer from waiting for "
-                                         "a late rank; analyse all ranks together to see that.");
-    g_string_assign(advice->action,
-                    "Start collectives earlier and on a stream of their own so that compute hides "
-                    "them, or send less (accumulate gradients, lower precision).");
+    if (!evidence->job->ranks->len && evidence->device_count <= 1 && !workload->transfers.count)
+        g_string_assign(advice->action,
+                        "Analyse all ranks together, since this trace cannot tell transfer from "
+                        "waiting for a late rank. If none is late,  ");
+    g_string_append(advice->action, advice->action->len ? "start" : "Start");
+    g_string_append(advice->action, " collectives earlier and asynchronously so that compute hides "
+                                    "them, or send less (accumulate gradients, lower precision).");
     return true;
 }
 
@@ -113,7 +114,7 @@ static bool examine_slow_rank(const sonde_evidence *evidence, sonde_advice *advi
     g_string_printf(advice->claim, "Waiting for %s takes %s, while transfers take %s.",
                     advice->where.text,
                     sonde_time_and_share(evidence, workload->waits_for_peer.time_ns).text,
-                    sonde_format_time(workload->transfer_ns).text);
+                    sonde_format_time(workload->transfers.time_ns).text);
     g_string_assign(advice->details, " That rank reaches the collectives late.");
     g_string_printf(
         advice->action,

@@ -11,9 +11,8 @@ static char *measure(const sonde_evidence *evidence, uint32_t activities, sonde_
     advice->recoverable_ns = sonde_host_gain(evidence, total.time_ns);
     advice->range = total.range;
     advice->where = sonde_place_name(evidence->report, total.track);
-    const sonde_leaders top = sonde_find_leaders(evidence, activities, SONDE_BEHIND_NOTHING);
-    if (!top.count)
-        return g_strdup("waits for other threads");
+    const sonde_leaders top = sonde_find_leaders(evidence->path, activities, SONDE_BEHIND_NOTHING);
+
     return sonde_list_leaders(evidence, &top);
 }
 
@@ -26,12 +25,14 @@ static void describe_behind(const sonde_evidence *evidence, sonde_behind behind,
                             GString *details)
 {
     const uint32_t waits = SONDE_DOING(LOCK) | SONDE_DOING(WAIT);
-    const sonde_leaders top = sonde_find_leaders(evidence, SONDE_ANY_ACTIVITY & ~waits, behind);
-    g_autofree char *names = sonde_list_leaders(evidence, &top);
+    const sonde_leaders top =
+        sonde_find_leaders(evidence->critical, SONDE_ANY_ACTIVITY & ~waits, behind);
     if (top.count)
-        g_string_append_printf(details, " Meanwhile %s, %s, is in %s.", intro,
-                               sonde_place_name(evidence->report, top.shares[0]->total.track).text,
-                               names);
+        g_string_append_printf(
+            details, " Meanwhile %s, %s, is mostly in %s.", intro,
+            sonde_place_name(evidence->report, top.shares[0]->total.track).text,
+            sonde_brief_name(evidence->report, top.shares[0]->name_id, top.shares[0]->activity)
+                .text);
 }
 
 // Plain I/O is taken for input where it starves a device, or goes with a data loader.

@@ -50,7 +50,7 @@ static void describe_host(const sonde_evidence *evidence, const sonde_conclusion
                           GString *text)
 {
     g_autofree char *causes = sonde_list_causes(evidence, SONDE_ANY_ACTIVITY);
-    g_string_append_printf(text, "there is no device work, and the critical path of %s (%s) is %s.",
+    g_string_append_printf(text, "with no device work, the time of %s (%s) goes to %s.",
                            sonde_steady_name(evidence).text,
                            sonde_format_time(evidence->length_ns).text, causes);
     const sonde_share *largest = sonde_share_at(evidence->path, 0);
@@ -84,7 +84,8 @@ static void describe_start_up(const sonde_evidence *evidence, GString *text)
                            steps ? sonde_counted(steps, "slow step", "slow steps").text : "",
                            sonde_format_time(sonde_range_length(start_up)).text, percent);
     if (percent >= DOMINANT_START_UP_PERCENT) {
-        g_autoptr(sonde_path) path = sonde_path_new(graph, evidence->steady->last, start_up);
+        g_autoptr(sonde_path) path =
+            sonde_path_new((sonde_walk){graph, evidence->steady->last, start_up});
         const sonde_share *largest = sonde_share_at(path, 0);
         g_string_append_printf(
             text, "; its largest part is %s (%s), and -r critical_path:all shows the rest",
@@ -100,6 +101,9 @@ char *sonde_verdict_of(const sonde_evidence *evidence, const GArray *conclusions
         return g_strdup("Nothing to diagnose: no call, span or device work takes any time here.");
     const sonde_conclusion *lead = choose_lead(evidence, conclusions);
     GString *text = g_string_new(lead ? lead->rule->headline : "No single bottleneck");
+    if (lead && lead->rule == &sonde_host_bound &&
+        lead->advice.recoverable_ns < evidence->length_ns / 2)
+        g_string_assign(text, "Partly host-bound");
     g_string_append(text, ": ");
     (evidence->budget.device ? describe_device : describe_host)(evidence, lead, text);
     if (lead)

@@ -41,6 +41,8 @@ typedef struct {
 // A thread or a stream.
 struct sonde_lane {
     const sonde_track *track;
+    uint32_t kinds; // With the extent, of all tracks of this thread.
+    sonde_range extent;
     sonde_process *process;
     sonde_node_id last;
     int64_t last_ns;
@@ -105,16 +107,19 @@ typedef struct {
     uint64_t serial;
     sonde_recent *launches;    // Of sonde_launch, by process and correlation.
     sonde_recent *locks;       // Of sonde_lock, by process and object.
-    sonde_recent *collectives; // Of sonde_mark: the latest arrival. NULL with one rank.
+    sonde_recent *collectives; // Of sonde_mark: the latest arrival.
     sonde_recent *ordinals;    // Of int64_t: the collectives so far, by process and name.
-    GHashTable *thread_tracks; // By thread id; made on first use.
+    GHashTable *threads;       // Lanes, by their track's host and number.
     GPtrArray *finished;       // Threads that have ended, and that nobody has waited for.
     sonde_lane *latest_thread, *latest_caller;
 } sonde_builder;
 
 // lanes.c
 
-sonde_lane *sonde_lane_of(sonde_builder *builder, sonde_track_id track);
+void sonde_lanes_init(sonde_builder *builder);
+// NULL if the report has no such thread on the host of `neighbour`.
+sonde_lane *sonde_thread_numbered(const sonde_builder *builder, const sonde_lane *neighbour,
+                                  int64_t number);
 void sonde_lanes_free(sonde_builder *builder);
 
 // The node that would end the lane's present stretch at `now_ns`.

@@ -9,22 +9,10 @@
 // Differences of times within it cannot overflow.
 #define USABLE_TIME ((sonde_range){INT64_MIN / 2 + 1, INT64_MAX / 2})
 
-static bool has_several_ranks(const sonde_report *report)
-{
-    int32_t seen = SONDE_NO_RANK;
-    for (sonde_track_id id = 1; id <= sonde_report_track_count(report); id++) {
-        int32_t rank = sonde_report_track(report, id)->info.rank;
-        if (rank != SONDE_NO_RANK && seen != SONDE_NO_RANK && rank != seen)
-            return true;
-        seen = MAX(seen, rank);
-    }
-    return false;
-}
-
 // Profilers put their own work on a track apart, though it holds up the call that set it off.
 static sonde_lane *lane_for(sonde_builder *builder, const sonde_event *event)
 {
-    sonde_lane *lane = sonde_lane_of(builder, event->track), *caller = builder->latest_caller;
+    sonde_lane *lane = builder->lanes[event->track], *caller = builder->latest_caller;
     const sonde_open_span *call = caller ? caller->top : NULL;
     bool holds_up = event->kind == SONDE_KIND_OVERHEAD && call &&
                     !(call->flags & SONDE_FLAG_WAIT) && call->kind == SONDE_KIND_API &&
@@ -57,7 +45,7 @@ static void add_event(sonde_builder *builder, const sonde_event *event, sonde_ra
         .kind = event->kind,
         .action = event->action,
     };
-    if (span.range.end_ns < span.range.start_ns ||
+    if (span.range.end_ns < span.range.start_ns || !builder->lanes[event->track] ||
         !is_part_of_graph(sonde_report_track(builder->graph->report, event->track), event))
         return;
     sonde_lanes_close_until(builder, span.range.start_ns);
@@ -77,10 +65,10 @@ static void cover_recording(sonde_builder *builder, const sonde_filter *filter)
         return;
     for (sonde_track_id id = 1; id <= sonde_report_track_count(graph->report); id++) {
         const sonde_track *track = sonde_report_track(graph->report, id);
-        if (track->info.role != SONDE_TRACK_THREAD ||
+        if (track->info.role != SONDE_TRACK_THREAD || track->device ||
             !sonde_filter_has_track(filter, graph->report, id))
             continue;
-        sonde_lane *thread = sonde_lane_of(builder, id);
+        sonde_lane *thread = builder->lanes[id];
         if (thread->thread.is_main) {
             thread->ended_ns = MAX(thread->last_ns, recording.end_ns);
             thread->ended = sonde_lane_advance(builder, thread, thread->ended_ns);
@@ -148,27 +136,27 @@ sonde_graph *sonde_graph_new(sonde_report *report, const sonde_filter *filter,
                            .steps = g_array_new(FALSE, FALSE, sizeof(sonde_graph_step)),
                            .run = SONDE_NO_TIME};
     *(sonde_node *)sonde_paged_append(graph->nodes) = (sonde_node){0};
-    size_t slots = sonde_report_track_count(report) + 1;
+
     sonde_builder builder = {
         .graph = graph,
         .absorbs = absorbs,
         .context = context,
-        .lanes = g_new0(sonde_lane *, slots),
-        .processes = g_new0(sonde_process *, slots),
+
         .launches = sonde_recent_new(sizeof(sonde_launch)),
         .locks = sonde_recent_new(sizeof(sonde_lock)),
-        .collectives = has_several_ranks(report) ? sonde_recent_new(sizeof(sonde_mark)) : NULL,
+        .collectives = sonde_recent_new(sizeof(sonde_mark)),
         .ordinals = sonde_recent_new(sizeof(int64_t)),
-        .open = g_ptr_array_new(),
+
         .finished = g_ptr_array_new(),
     };
+    sonde_lanes_init(&builder);
     bool ok = add_events(&builder, filter, error);
     sonde_lanes_free(&builder);
     sonde_recent_free(builder.launches);
     sonde_recent_free(builder.locks);
-    g_clear_pointer(&builder.collectives, sonde_recent_free);
+    sonde_recent_free(builder.collectives);
     sonde_recent_free(builder.ordinals);
-    g_clear_pointer(&builder.thread_tracks, g_hash_table_unref);
+
     g_ptr_array_unref(builder.finished);
     return ok ? g_steal_pointer(&graph) : NULL;
 }

@@ -34,6 +34,10 @@ typedef enum {
     SONDE_DOING_COUNT
 } sonde_activity;
 
+// What a kernel is taken to last when it does nothing: commonly, and at most.
+#define SONDE_EMPTY_KERNEL_NS 1000
+#define SONDE_MAX_EMPTY_KERNEL_NS 2000
+
 #define SONDE_UNNAMED UINT32_MAX
 
 // Numbered from 1; 0 is "none".
@@ -60,7 +64,7 @@ typedef struct {
     union {            // Negative if unknown.
         int64_t blocks;
         int64_t bytes;
-        int64_t peer;
+        int64_t peer; // Of a wait.
     };
     sonde_node_id launch; // 0 if the trace does not have it.
     uint32_t name_id;

@@ -36,7 +36,7 @@ static void move_to_front(sonde_lane **recent, sonde_lane *thread)
 static bool stood_in(const sonde_lane *other, const sonde_lane *thread, sonde_range pause)
 {
     const sonde_range burst = {other->thread.burst_start_ns, other->last_ns};
-    bool has_communicated = other->track->kinds & SONDE_BIT(SONDE_KIND_COLLECTIVE);
+    bool has_communicated = other->kinds & SONDE_BIT(SONDE_KIND_COLLECTIVE);
     return !other->top && (burst.start_ns >= pause.start_ns || has_communicated) &&
            sonde_range_overlap(burst, pause) >= sonde_range_length(pause) / 2 &&
            (!other->partner || !thread->partner ||
@@ -51,7 +51,7 @@ static const sonde_lane *stood_by_for(const sonde_lane *thread, sonde_range paus
         return NULL;
     for (size_t i = 0; i < SONDE_RECENT_THREADS; i++) {
         const sonde_lane *other = thread->process->threads[i];
-        if (other && other != thread && other->track->kinds & ~SONDE_BIT(SONDE_KIND_OS) &&
+        if (other && other != thread && other->kinds & ~SONDE_BIT(SONDE_KIND_OS) &&
             sonde_ends_wait(pause, other->last_ns) &&
             ((!top && thread->thread.works_on_demand) || stood_in(other, thread, pause)))
             return other;
@@ -92,7 +92,7 @@ sonde_cause sonde_thread_resumes(sonde_builder *builder, sonde_lane *thread, int
 
 void sonde_thread_may_have_finished(sonde_builder *builder, sonde_lane *thread)
 {
-    if (thread->ended_ns < thread->track->extent.end_ns)
+    if (thread->ended_ns < thread->extent.end_ns)
         return;
     if (builder->finished->len == MAX_FINISHED_THREADS)
         g_ptr_array_remove_index(builder->finished, 0);
@@ -103,7 +103,7 @@ void sonde_thread_may_have_finished(sonde_builder *builder, sonde_lane *thread)
 // not wait for its life's work.
 static bool was_told_to_stop(const sonde_lane *thread, sonde_range join)
 {
-    int64_t life_ns = sonde_range_length(thread->track->extent);
+    int64_t life_ns = sonde_range_length(thread->extent);
     return thread->thread.slept_ns > life_ns / 2 && sonde_range_length(join) < life_ns / 10;
 }
 
@@ -125,26 +125,6 @@ static bool join_finished(sonde_builder *builder, sonde_lane *thread, sonde_rang
         g_ptr_array_remove_index(builder->finished, i);
     }
     return is_explained;
-}
-
-// A join names the thread, or the process, that it waits for.
-static sonde_lane *joined_thread(sonde_builder *builder, const sonde_lane *thread, int64_t number)
-{
-    const sonde_report *report = builder->graph->report;
-    if (!builder->thread_tracks) {
-        builder->thread_tracks = g_hash_table_new(g_int64_hash, g_int64_equal);
-        for (sonde_track_id id = 1; id <= sonde_report_track_count(report); id++) {
-            const sonde_track *track = sonde_report_track(report, id);
-            if (track->info.role == SONDE_TRACK_THREAD && !track->device &&
-                track->info.number != SONDE_NO_NUMBER)
-                g_hash_table_insert(builder->thread_tracks, (gpointer)&track->info.number,
-                                    (gpointer)track);
-        }
-    }
-    const sonde_track *track = g_hash_table_lookup(builder->thread_tracks, &number);
-    return track && track != thread->track && track->host == thread->track->host
-               ? sonde_lane_of(builder, track->id)
-               : NULL;
 }
 
 static sonde_cause join(sonde_builder *builder, sonde_lane *thread, sonde_lane *joined,
@@ -189,8 +169,9 @@ sonde_cause sonde_waker(sonde_builder *builder, sonde_lane *thread, const sonde_
     bool is_lock = wait->action == SONDE_ACTION_LOCK;
     if (wait->flags & SONDE_FLAG_FAILED)
         return cause;
-    sonde_lane *joined = is_lock ? NULL : joined_thread(builder, thread, wait->object);
-    if (joined && joined->track->extent.end_ns <= wait->range.end_ns)
+    // A join names the thread, or the process, that it waits for.
+    sonde_lane *joined = is_lock ? NULL : sonde_thread_numbered(builder, thread, wait->object);
+    if (joined && joined != thread && joined->extent.end_ns <= wait->range.end_ns)
         return join(builder, thread, joined, wait->range);
     if (wait->object != SONDE_ABSENT)
         cause = cause_by_object(builder, thread, wait);
@@ -208,8 +189,7 @@ sonde_cause sonde_waker(sonde_builder *builder, sonde_lane *thread, const sonde_
 void sonde_collective_begin(sonde_builder *builder, sonde_lane *lane, const sonde_event *event,
                             sonde_open_span *span)
 {
-    if (!builder->collectives)
-        return;
+
     sonde_text communicator = sonde_event_text(event, SONDE_ARG_COMMUNICATOR);
     sonde_text operation = sonde_event_text(event, SONDE_ARG_COLLECTIVE);
     uint32_t series = 31 * g_str_hash(communicator.data) +
@@ -225,8 +205,7 @@ void sonde_collective_begin(sonde_builder *builder, sonde_lane *lane, const sond
 sonde_cause sonde_last_arrival(sonde_builder *builder, const sonde_lane *lane,
                                const sonde_open_span *span)
 {
-    const sonde_mark *arrival =
-        builder->collectives ? sonde_recent_find(builder->collectives, 0, span->object) : NULL;
+    const sonde_mark *arrival = sonde_recent_find(builder->collectives, 0, span->object);
     if (!arrival || arrival->lane->process == lane->process)
         return (sonde_cause){0};
     return (sonde_cause){arrival->node, .is_inferred = !span->is_numbered};

@@ -15,39 +15,95 @@ static sonde_process *process_of(sonde_builder *builder, sonde_track_id id)
     return builder->processes[id];
 }
 
-sonde_lane *sonde_lane_of(sonde_builder *builder, sonde_track_id id)
+static guint hash_thread(gconstpointer track)
 {
-    if (builder->lanes[id])
-        return builder->lanes[id];
-    sonde_report *report = builder->graph->report;
-    const sonde_track *track = sonde_report_track(report, id);
-    sonde_lane *lane = builder->lanes[id] = g_new0(sonde_lane, 1);
+    return g_int64_hash(&((const sonde_track *)track)->info.number);
+}
+
+static gboolean threads_equal(gconstpointer first, gconstpointer second)
+{
+    const sonde_track *a = first, *b = second;
+    return a->info.number == b->info.number && a->host == b->host;
+}
+
+sonde_lane *sonde_thread_numbered(const sonde_builder *builder, const sonde_lane *neighbour,
+                                  int64_t number)
+{
+    const sonde_track key = {.info.number = number, .host = neighbour->track->host};
+    return g_hash_table_lookup(builder->threads, &key);
+}
+
+static sonde_lane *new_lane(sonde_builder *builder, const sonde_track *track)
+{
+    sonde_lane *lane = g_new0(sonde_lane, 1);
     lane->track = track;
+    lane->extent = SONDE_NO_TIME;
     lane->process = process_of(builder, track->process);
     lane->last_ns = lane->ended_ns = lane->thread.correlation = INT64_MIN;
-    if (track->device) {
+    if (track->device)
         g_ptr_array_add(lane->process->streams, lane);
-        return lane;
+    return lane;
+}
+
+// A thread may have a track for each layer that traced it. They share a lane.
+static sonde_lane *lane_of_thread(sonde_builder *builder, const sonde_track *track)
+{
+    if (track->info.role != SONDE_TRACK_THREAD || track->info.number == SONDE_NO_NUMBER)
+        return new_lane(builder, track);
+    sonde_lane *lane = g_hash_table_lookup(builder->threads, track);
+    if (!lane || lane->track->process != track->process) {
+        lane = new_lane(builder, track);
+        g_hash_table_insert(builder->threads, (gpointer)track, lane);
     }
+    return lane;
+}
+
+static void describe_thread(const sonde_report *report, sonde_lane *lane)
+{
     // Where only calls and markers are traced, the time between them is the program's own code.
     const uint32_t tasks = SONDE_BIT(SONDE_KIND_OTHER) | SONDE_BIT(SONDE_KIND_PYTHON) |
                            SONDE_BIT(SONDE_KIND_COLLECTIVE);
-    lane->thread.is_main =
-        track->info.number == sonde_report_track(report, track->process)->info.number;
+    const sonde_track *process = sonde_report_track(report, lane->track->process);
+    lane->thread.is_main = lane->track->info.role == SONDE_TRACK_THREAD &&
+                           lane->track->info.number == process->info.number;
     lane->thread.works_on_demand =
         !lane->thread.is_main &&
-        (track->kinds & tasks || sonde_report_kinds(report) & SONDE_BIT(SONDE_KIND_OPERATOR));
-    return lane;
+        (lane->kinds & tasks || sonde_report_kinds(report) & SONDE_BIT(SONDE_KIND_OPERATOR));
+}
+
+void sonde_lanes_init(sonde_builder *builder)
+{
+    const sonde_report *report = builder->graph->report;
+    builder->lanes = g_new0(sonde_lane *, sonde_report_track_count(report) + 1);
+    builder->processes = g_new0(sonde_process *, sonde_report_track_count(report) + 1);
+    builder->threads = g_hash_table_new(hash_thread, threads_equal);
+    builder->open = g_ptr_array_new();
+    for (sonde_track_id id = 1; id <= sonde_report_track_count(report); id++) {
+        const sonde_track *track = sonde_report_track(report, id);
+        bool has_spans = track->types & SONDE_BIT(SONDE_SPAN);
+        if (track->device ? !has_spans : !has_spans && track->info.role != SONDE_TRACK_THREAD)
+            continue;
+        sonde_lane *lane = builder->lanes[id] =
+            track->device ? new_lane(builder, track) : lane_of_thread(builder, track);
+        lane->kinds |= track->kinds;
+        if (track->event_count)
+            lane->extent = sonde_range_hull(lane->extent, track->extent);
+        if (!track->device)
+            describe_thread(report, lane);
+    }
 }
 
 void sonde_lanes_free(sonde_builder *builder)
 {
-    for (uint32_t id = 0; id <= sonde_report_track_count(builder->graph->report); id++) {
+    // Backwards, since a shared lane belongs to the first of its tracks.
+    for (uint32_t id = sonde_report_track_count(builder->graph->report) + 1; id-- > 0;) {
         if (builder->processes[id])
             g_ptr_array_unref(builder->processes[id]->streams);
-        g_free(builder->lanes[id]);
+        if (builder->lanes[id] && builder->lanes[id]->track->id == id)
+            g_free(builder->lanes[id]);
         g_free(builder->processes[id]);
     }
+    g_hash_table_unref(builder->threads);
     g_free(builder->lanes);
     g_free(builder->processes);
     g_ptr_array_set_free_func(builder->open, g_free);

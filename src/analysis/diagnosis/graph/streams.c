@@ -33,7 +33,7 @@ static sonde_launch find_launch(sonde_builder *builder, sonde_lane *stream,
     // rise, which tells this from a launch that was made before the trace began.
     sonde_lane *thread = stream->partner ? stream->partner : process->caller;
     if (!thread || work->correlation <= thread->thread.correlation ||
-        work->range.start_ns > thread->track->extent.end_ns)
+        work->range.start_ns > thread->extent.end_ns)
         return none;
     *is_inferred = true;
     bool waits = thread->top && thread->top->activity == SONDE_DOING_SYNC;
@@ -142,7 +142,7 @@ static sonde_operation describe(const sonde_lane *stream, const sonde_event *eve
     if (work.is_subtask || event->kind == SONDE_KIND_COLLECTIVE ||
         (event->kind == SONDE_KIND_KERNEL && event->flags & SONDE_FLAG_COMMUNICATION)) {
         work.activity = SONDE_DOING_COMMUNICATION;
-        work.peer = sonde_event_int(event, SONDE_ARG_PEER, -1);
+        work.peer = sonde_event_int(event, work.is_wait ? SONDE_ARG_PEER : SONDE_ARG_BYTES, -1);
     } else if (event->kind == SONDE_KIND_COPY || event->kind == SONDE_KIND_MEMSET) {
         describe_copy(&work, event, launch);
     } else {

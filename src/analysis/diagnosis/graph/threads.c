@@ -115,8 +115,11 @@ static void inherit(const sonde_builder *builder, sonde_open_span *span,
                     const sonde_open_span *parent)
 {
     span->absorbs = builder->absorbs && builder->absorbs(span->name_id, builder->context);
-    if (span->action == SONDE_ACTION_STEP && !span->absorbs) {
-        // Each step has a name of its own, which would scatter the loop's time.
+    // Each step has a name of its own, which would scatter the loop's time. A foreign span that
+    // never ends is an event loop, or has lost its end.
+    bool is_backdrop = span->action == SONDE_ACTION_STEP ||
+                       (span->kind == SONDE_KIND_OTHER && span->flags & SONDE_FLAG_UNFINISHED);
+    if (is_backdrop && !span->absorbs) {
         span->name_id = parent ? parent->name_id : SONDE_UNNAMED;
         span->activity = parent ? parent->activity : SONDE_DOING_HOST_CODE;
     }

@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import BUILD
 from made_traces import US, Trace, columns
 
 TIMES = ("Name", "Before (ns)", "After (ns)", "Delta (ns)")
@@ -149,3 +150,14 @@ def test_python_functions_match_after_an_edit(sonde, tmp_path):
         trace.save(tmp_path / name)
     assert columns(sonde.json("diff", "-r", "ops", "a", "b"), "Name", "Delta (ns)") == [
         ("train.py: step", 0), ("<built-in method relu of type object>", 0)]
+
+
+def test_recordings_are_not_explained_by_idle_helpers(sonde):
+    for name, options in [("a", []), ("b", ["--fixed"])]:
+        sonde("profile", "-o", name, BUILD / "examples/blocking_copies", *options)
+    tables = sonde.json("diff", "-r", "summary,host,confounds", "a", "b")
+    copies, = [row for row in tables["summary"] if row["Name"] == "Copy and memset time"]
+    assert (copies["Calls Before"], copies["Calls After"]) == (2, 0)
+    step = tables["summary"][0]["Before (ns)"]
+    assert sum(row["Before (ns)"] for row in tables["host"] if "wait" in row["Name"]) < step / 2
+    assert "command" in [row["Name"] for row in tables["confounds"]]

@@ -43,7 +43,8 @@ def make(path, steps=1):
     return trace.save(path)
 
 
-@pytest.mark.parametrize("command", [["stats"], ["analyze"], ["diff", "t.json"]])
+@pytest.mark.parametrize("command", [["stats"], ["analyze", "-r", "findings,critical_path"],
+                                     ["diff", "t.json"]])
 def test_names_stay_text_and_nothing_is_loaded(sonde, tmp_path, command):
     text = sonde(*command, "-f", "html", make(tmp_path / "t.json")).stdout
     page = Page(text)

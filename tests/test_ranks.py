@@ -85,6 +85,20 @@ def test_a_balanced_job_blames_nobody(sonde, tmp_path, ranks):
     assert all(row["Waiting (ns)"] > 0 and not row["Cause"] for row in ranks_of(sonde, folder))
 
 
+@pytest.mark.parametrize("scatter, blamed", [(0, True), (40, False)])
+def test_a_small_diffuse_delay_needs_a_quiet_machine(sonde, tmp_path, scatter, blamed):
+    for rank in (0, 1):
+        trace = Trace(rank)
+        for step in range(9):
+            work = 700 + 150 * rank
+            trace.step(step, 1000 * step, 1000)
+            trace.span("cpu_op", "aten::mm", 1000 * step, work)
+            trace.span("user_annotation", "gloo:all_reduce", 1000 * step + work,
+                       950 - work + rank * scatter * (step % 3 - 1), tid=101)
+        trace.save(tmp_path / "job" / f"{rank}.json")
+    assert bool(ranks_of(sonde, tmp_path / "job")[1]["Cause"]) == blamed
+
+
 def test_a_drifting_clock_is_followed(sonde, tmp_path):
     folder = job(tmp_path / "job", device=lambda rank, step: 100_000, ranks=2, steps=200,
                  clocks={1: lambda time: time * (1 + 50e-6)})
@@ -114,6 +128,18 @@ def test_filters_pick_among_matched_collectives(sonde, tmp_path):
                  clocks={1: lambda time: time + 50_000})
     rows = ranks_of(sonde, "--filter-time", "2200us/4400us", "--rank", "1", folder)
     assert columns(rows, "Rank", "Collectives", "Waiting (ns)") == [(1, 2, 800 * US)]
+
+
+def test_a_wait_for_gloo_does_not_hide_untraced_work(sonde, tmp_path):
+    """Both main threads are outside any span equally long: one works, and the other waits."""
+    for rank in (0, 1):
+        trace = Trace(rank)
+        for end in range(1000, 6000, 1000):
+            arrival = end - (100 if rank else 980)
+            trace.span("cpu_op", "c10d::allreduce_", arrival - 10, 10)
+            trace.span("user_annotation", "gloo:all_reduce", arrival, end - arrival, tid=101)
+        trace.save(tmp_path / "job" / f"{rank}.json")
+    assert "outside any traced call" in ranks_of(sonde, tmp_path / "job")[1]["Cause"]
 
 
 @pytest.fixture(scope="module")

@@ -35,6 +35,10 @@ static void advance(walk *state, int64_t time_ns)
 static void enter(walk *state, const sonde_event *event, sonde_range range)
 {
     const sonde_self_piece *around = innermost(state);
+    // How a runtime waits is its own affair; the call is what the program asked for.
+    if (event->kind == SONDE_KIND_OS &&
+        (around->kind == SONDE_KIND_API || around->kind == SONDE_KIND_COLLECTIVE))
+        return;
     bool is_step = event->action == SONDE_ACTION_STEP;
     bool is_context = event->kind == SONDE_KIND_RANGE || event->action == SONDE_ACTION_LOAD_DATA;
     sonde_self_piece span = {
@@ -44,6 +48,7 @@ static void enter(walk *state, const sonde_event *event, sonde_range range)
         .kinds = around->kinds | SONDE_BIT(event->kind),
         .kind = event->kind,
         .action = event->action ? event->action : around->action,
+        .is_wait = event->flags & SONDE_FLAG_WAIT,
         .is_first = true,
         .id = event->id,
     };

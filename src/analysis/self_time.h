@@ -12,14 +12,15 @@ typedef struct {
     uint32_t kinds;   // SONDE_BIT mask, of it and the spans around it.
     uint8_t kind;
     uint8_t action; // Its own, or else that of the nearest span around it that has one.
-    bool is_first;  // Of its span. Every span has a first piece, though it may be empty.
-    uint64_t id;    // Of its span.
+    bool is_wait;
+    bool is_first; // Of its span. Every span has a first piece, though it may be empty.
+    uint64_t id;   // Of its span.
 } sonde_self_piece;
 
 typedef void sonde_self_visitor(const sonde_self_piece *piece, void *context);
 
 // Visits the pieces of `range` in order, from the thread's first span of `kinds` to its last.
-// Duplicates and spans that need not nest are left out.
+// Duplicates and spans that need not nest are left out, as are OS calls inside an API call.
 void sonde_self_time_walk(sonde_report *report, sonde_track_id thread, uint32_t kinds,
                           sonde_range range, sonde_self_visitor *visit, void *context);
 

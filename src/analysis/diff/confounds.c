@@ -122,7 +122,8 @@ static const struct {
     bool is_grave;
 } properties[] = {
     {"device", device_models,
-     "The devices are different, so hardware, drivers and libraries changed along with the code.",
+     "The devices are different, so a change may come from the hardware, its driver or its "
+     "libraries.",
      true},
     {"device_count", device_count, "Device times are sums over a different number of devices."},
     {"ranks", rank_count, "The jobs, or the parts of them that were given, differ in size.", true},

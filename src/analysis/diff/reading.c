@@ -33,7 +33,7 @@ typedef struct {
     int64_t *busy_until; // Per device's track id.
     // Of the host thread being read.
     sonde_track_id process;
-    bool holds_steps;
+    bool is_main_thread;
 } reading;
 
 static void close_step(gpointer data, gpointer context)
@@ -158,12 +158,23 @@ static bool read_devices(reading *state, GError **error)
     return true;
 }
 
+// How threads of a pool wait for work and pass it on.
+static bool is_handover(const sonde_self_piece *piece)
+{
+    return piece->kind == SONDE_KIND_OS &&
+           (piece->action == SONDE_ACTION_WAIT || piece->action == SONDE_ACTION_WAKE ||
+            piece->action == SONDE_ACTION_UNLOCK ||
+            (piece->action == SONDE_ACTION_IO && piece->is_wait));
+}
+
 static void add_host_piece(const sonde_self_piece *piece, void *context)
 {
     reading *state = context;
     int32_t step = sonde_steps_at(state->run->steps, state->process, piece->range.start_ns);
     bool is_named = piece->name != SONDE_NO_NAME;
-    if (!is_compared(state, step) || (!is_named && !state->holds_steps))
+    // A helper with nothing to do only mirrors the length of the run.
+    bool is_idle = !is_named || is_handover(piece);
+    if (!is_compared(state, step) || (is_idle && !state->is_main_thread))
         return;
     int64_t time_ns = sonde_range_length(piece->range);
     bool is_call = is_named && piece->is_first;
@@ -201,7 +212,10 @@ static sonde_range read_hosts(reading *state)
             continue;
         extent = sonde_range_hull(extent, track->extent);
         state->process = track->process;
-        state->holds_steps = holds_steps[id];
+        state->is_main_thread =
+            steps->len
+                ? holds_steps[id]
+                : track->info.number == sonde_report_track(report, track->process)->info.number;
         if (!track->device)
             sonde_self_time_walk(report, id, SONDE_HOST_ACTIVITY, filter->range, add_host_piece,
                                  state);

@@ -3,8 +3,9 @@
 #include "core/table/shorten.h"
 
 #define NAME_WIDTH 80
-#define HOST_BOUND_SHARE 0.5 // A device that is busy for less of the time does not set the pace.
-#define RATIO_WORDING 2      // From here on, "3.04 times as long" reads better than a percentage.
+#define EXPLAINED_SHARE 0.5   // Of a change in time: if the device has less, the host has the rest.
+#define HOST_BOUND_SHARE 0.33 // A device that is busy for less of the time does not set the pace.
+#define RATIO_WORDING 2       // From here on, "3.04 times as long" reads better than a percentage.
 
 static void append_change(GString *text, const sonde_change *change)
 {
@@ -64,7 +65,22 @@ static double busy_share(const sonde_comparison *comparison, int side)
            MAX(measures[SONDE_MEASURE_TIME].sides[side].total_ns, 1);
 }
 
-static void append_devices(GString *text, const sonde_comparison *comparison)
+// Says so if copies or communication changed by more than the kernels did.
+static void append_transfers(GString *text, const sonde_item *measures)
+{
+    const sonde_measure others[] = {SONDE_MEASURE_COPIES, SONDE_MEASURE_COMMUNICATION};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+        const sonde_item *item = &measures[others[i]];
+        if (!sonde_change_stands_out(&item->change) ||
+            ABS(sonde_item_delta(item)) <= ABS(sonde_item_delta(&measures[SONDE_MEASURE_KERNELS])))
+            continue;
+        g_string_append_printf(text, " %s is ", item->name);
+        append_change(text, &item->change);
+        g_string_append_c(text, '.');
+    }
+}
+
+static void append_devices(GString *text, const sonde_comparison *comparison, bool names_host)
 {
     const sonde_item *time = &comparison->measures[SONDE_MEASURE_TIME];
     const sonde_item *kernels = &comparison->measures[SONDE_MEASURE_KERNELS];
@@ -76,9 +92,10 @@ static void append_devices(GString *text, const sonde_comparison *comparison)
     g_string_append_c(text, '.');
     const sonde_run *runs = comparison->runs;
     bool by_operator = runs[SONDE_BEFORE].has_operators && runs[SONDE_AFTER].has_operators;
-    append_main_change(text, " On the device, the main change is in ",
+    append_main_change(text, " Among kernels, the main change is in ",
                        comparison->items[by_operator ? SONDE_BY_OPERATOR : SONDE_BY_KERNEL],
                        kernels, true);
+    append_transfers(text, comparison->measures);
 
     double before = busy_share(comparison, SONDE_BEFORE),
            after = busy_share(comparison, SONDE_AFTER);
@@ -90,8 +107,8 @@ static void append_devices(GString *text, const sonde_comparison *comparison)
                                comparison->per_step ? "step time" : "duration");
     int64_t busy_ns = sonde_item_delta(&comparison->measures[SONDE_MEASURE_BUSY]);
     bool device_explains =
-        sonde_item_delta(time) == 0 || (double)busy_ns / sonde_item_delta(time) >= HOST_BOUND_SHARE;
-    if (!device_explains && runs[SONDE_BEFORE].has_host && runs[SONDE_AFTER].has_host)
+        sonde_item_delta(time) == 0 || (double)busy_ns / sonde_item_delta(time) >= EXPLAINED_SHARE;
+    if (!device_explains && names_host)
         append_main_change(text, " On the host, the main change is in ",
                            comparison->items[SONDE_BY_HOST_SPAN], time, false);
 }
@@ -118,6 +135,17 @@ static void append_noise(GString *text, const sonde_comparison *comparison)
                                sonde_format_time(noise_ns).text);
 }
 
+// With another device or profiler, host spans come and go for that reason alone.
+static bool hosts_compare(const sonde_comparison *comparison, const GArray *confounds)
+{
+    static const char *const spoilers[] = {"device", "format", "python_tracing", NULL};
+    for (guint i = 0; i < confounds->len; i++) {
+        if (g_strv_contains(spoilers, g_array_index(confounds, sonde_confound, i).name))
+            return false;
+    }
+    return comparison->runs[SONDE_BEFORE].has_host && comparison->runs[SONDE_AFTER].has_host;
+}
+
 char *sonde_diff_verdict(const sonde_comparison *comparison, const GArray *confounds)
 {
     const sonde_item *time = &comparison->measures[SONDE_MEASURE_TIME];
@@ -125,7 +153,7 @@ char *sonde_diff_verdict(const sonde_comparison *comparison, const GArray *confo
     append_change(text, &time->change);
     if (sonde_run_has_kernels(comparison, SONDE_BEFORE) ||
         sonde_run_has_kernels(comparison, SONDE_AFTER)) {
-        append_devices(text, comparison);
+        append_devices(text, comparison, hosts_compare(comparison, confounds));
     } else {
         g_string_append_c(text, '.');
         append_main_change(text, " The main change is in ", comparison->items[SONDE_BY_HOST_SPAN],

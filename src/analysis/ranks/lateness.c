@@ -15,6 +15,7 @@ typedef struct {
     uint32_t context; // The range around it.
     uint8_t action;
     int64_t total_ns;
+int64_t usual_ns; // Of an excess: what the other ranks spent.
 } activity;
 
 static guint hash_activity(gconstpointer data)
@@ -47,7 +48,28 @@ typedef struct {
     GHashTable *profile;
     bool is_main; // Other threads are merely idle between their spans.
     int64_t untraced_ns;
+    // For the main thread: the rank's collectives on host threads, read alongside.
+    sonde_cursor *collectives;
+    sonde_range collective;
 } thread_walk;
+
+// gloo's caller waits for a worker thread in no span of its own. Ranges must come in order.
+static int64_t time_outside_collectives(thread_walk *walk, sonde_range range)
+{
+    int64_t outside_ns = 0;
+    while (walk->collectives && range.start_ns < range.end_ns) {
+        if (walk->collective.end_ns <= range.start_ns) {
+            const sonde_event *next = sonde_cursor_next(walk->collectives);
+            walk->collective = next ? (sonde_range){next->start_ns, sonde_event_end(next)}
+                                    : (sonde_range){INT64_MAX, INT64_MAX};
+            continue;
+        }
+        outside_ns +=
+            sonde_range_overlap(range, (sonde_range){INT64_MIN, walk->collective.start_ns});
+        range.start_ns = walk->collective.end_ns;
+    }
+    return outside_ns + sonde_range_length(range);
+}
 
 // Waiting for the device or for other ranks is the symptom.
 static bool is_symptom(const sonde_self_piece *piece)
@@ -60,7 +82,9 @@ static bool is_symptom(const sonde_self_piece *piece)
 static void add_piece(const sonde_self_piece *piece, void *context)
 {
     thread_walk *walk = context;
-    int64_t length = sonde_range_length(piece->range);
+    int64_t length = piece->kind == SONDE_KIND_OPERATOR
+                         ? sonde_range_length(piece->range)
+                         : time_outside_collectives(walk, piece->range);
     if (piece->name == SONDE_NO_NAME) {
         walk->untraced_ns += walk->is_main ? length : 0;
         return;
@@ -77,6 +101,26 @@ static void add_piece(const sonde_self_piece *piece, void *context)
     spent.name = SONDE_NO_NAME;
     if (piece->context != SONDE_NO_NAME)
         add_activity(walk->profile, spent);
+}
+
+static void add_host_work(GHashTable *profile, sonde_report *report, const sonde_member *member)
+{
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(sonde_track_id));
+    for (guint i = 0; i < member->tracks->len; i++) {
+        sonde_track_id track = g_array_index(member->tracks, sonde_track_id, i);
+        if (!sonde_report_track(report, track)->device)
+            g_array_append_val(threads, track);
+    }
+    g_autoptr(sonde_cursor) collectives = sonde_spans_on(
+        report, threads,
+        (sonde_selection){.kinds = SONDE_BIT(SONDE_KIND_COLLECTIVE), .ordered = true});
+    for (guint i = 0; i < threads->len; i++) {
+        sonde_track_id thread = g_array_index(threads, sonde_track_id, i);
+        bool is_main = thread == member->main_thread;
+        thread_walk walk = {profile, is_main, .collectives = is_main ? collectives : NULL,
+                            .collective = SONDE_NO_TIME};
+        sonde_self_time_walk(report, thread, SONDE_HOST_ACTIVITY, member->extent, add_piece, &walk);
+    }
 }
 
 static void add_device_work(GHashTable *profile, sonde_report *report, const sonde_member *member)
@@ -112,13 +156,7 @@ static void profile_member(guint index, void *context)
     if (summary->collectives == 0)
         return;
     g_autoptr(GHashTable) profile = new_profile();
-    for (guint i = 0; i < member->tracks->len; i++) {
-        sonde_track_id track = g_array_index(member->tracks, sonde_track_id, i);
-        thread_walk walk = {profile, track == member->main_thread};
-        if (!sonde_report_track(job->report, track)->device)
-            sonde_self_time_walk(job->report, track, SONDE_HOST_ACTIVITY, member->extent, add_piece,
-                                 &walk);
-    }
+    add_host_work(profile, job->report, member);
     add_device_work(profile, job->report, member);
     if (summary->is_slow) {
         job->of_slow[index] = g_steal_pointer(&profile);
@@ -145,7 +183,8 @@ static activity largest_excess(const comparison *job, GHashTable *profile, uint3
         if (own.place != place || (own.name == SONDE_NO_NAME) != is_sum)
             continue;
         const activity *rest = g_hash_table_lookup(job->of_rest, key);
-        own.total_ns -= rest ? rest->total_ns / job->rest_count : 0;
+        own.usual_ns = rest ? rest->total_ns / job->rest_count : 0;
+own.total_ns -= own.usual_ns;
         if (own.total_ns > largest.total_ns)
             largest = own;
     }
@@ -231,6 +270,7 @@ void sonde_explain_lateness(sonde_report *report, const GArray *members, GArray 
             .name = cause.place ? sonde_report_name(report, cause.name) : "",
             .action = cause.action,
             .excess_ns = cause.total_ns,
+.usual_ns = cause.usual_ns,
             .text = describe(report, &cause),
         };
     }

@@ -36,7 +36,8 @@ static void add_track(sonde_member *member, sonde_report *report, const sonde_tr
         return;
     g_array_append_val(member->tracks, track->id);
     member->extent = sonde_range_hull(member->extent, track->extent);
-    if (!track->device &&
+    // A thread that only carries out collectives is a library's worker.
+    if (!track->device && track->kinds != SONDE_BIT(SONDE_KIND_COLLECTIVE) &&
         track->event_count > sonde_report_track(report, member->main_thread)->event_count)
         member->main_thread = track->id;
 }

@@ -9,6 +9,10 @@
 #define SLOW_SHARE 0.05
 // and by this many times the mean of the other ranks. Jitter spreads the delay over all of them.
 #define SLOW_RATIO 3
+// A busy machine also favours one process for a while. So a delay without a marked, repeated cause
+// must be this share of the job, or this many times the scatter of the collectives' ends.
+#define UNDOUBTED_SHARE 0.3
+#define UNDOUBTED_JITTERS 20
 
 typedef struct {
     sonde_job job;
@@ -197,8 +201,10 @@ static bool summarise(job_state *state, GError **error)
     return add_up(stretches, state->job.ranks, error);
 }
 
-static void blame(sonde_job *job)
+// Returns whether any rank is suspected.
+static bool suspect(sonde_job *job)
 {
+bool any = false;
     sonde_rank_summary *ranks = (sonde_rank_summary *)job->ranks->data;
     double total_ns = 0;
     for (guint i = 0; i < job->ranks->len; i++)
@@ -207,6 +213,27 @@ static void blame(sonde_job *job)
         double others_ns = (total_ns - rank->delay_ns) / (job->ranks->len - 1);
         rank->is_slow =
             rank->delay_ns > SLOW_SHARE * job->window_ns && rank->delay_ns > SLOW_RATIO * others_ns;
+        any |= rank->is_slow;
+}
+return any;
+}
+
+static bool is_beyond_doubt(const sonde_rank_summary *rank, const sonde_job *job, double jitter_ns)
+{
+    bool is_marked = rank->cause.place == SONDE_LATE_DEVICE || rank->cause.excess_ns > rank->cause.usual_ns;
+    bool is_repeated = rank->delay_ns / 2 > sonde_range_length(rank->worst);
+    return (is_marked && is_repeated) || rank->delay_ns > UNDOUBTED_SHARE * job->window_ns ||
+           rank->delay_ns > UNDOUBTED_JITTERS * jitter_ns * rank->times_last;
+}
+
+static void blame(sonde_job *job)
+{
+    sonde_rank_summary *ranks = (sonde_rank_summary *)job->ranks->data;
+    double jitter_ns = 0;
+    for (guint i = 1; i < job->ranks->len; i++)
+        jitter_ns += (double)ranks[i].clock_error_ns / (job->ranks->len - 1);
+    for (sonde_rank_summary *rank = ranks; rank < ranks + job->ranks->len; rank++) {
+        rank->is_slow = rank->is_slow && is_beyond_doubt(rank, job, jitter_ns);
         if (rank->is_slow && (!job->slowest || rank->delay_ns > job->slowest->delay_ns))
             job->slowest = rank;
     }
@@ -221,9 +248,8 @@ static bool analyse(job_state *state, sonde_report *report, GError **error)
     if (!sonde_clocks_fit(state->arrivals, state->clocks, state->members->len, error) ||
         !summarise(state, error))
         return false;
-    blame(&state->job);
-    if (state->job.slowest)
-        sonde_explain_lateness(report, state->members, state->job.ranks);
+    if (suspect(&state->job)) sonde_explain_lateness(report, state->members, state->job.ranks);
+blame(&state->job);
     return true;
 }
 

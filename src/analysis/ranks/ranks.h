@@ -14,7 +14,7 @@ typedef struct {
     } place;
     const char *name;    // Lives as long as the report.
     sonde_action action; // Of that span or of one around it: loading data, sleeping, a lock...
-    int64_t excess_ns;
+    int64_t excess_ns, usual_ns; // The second is the other ranks' mean.
     // A clause with figures: "its host spent 80 ms more than the other ranks in load_batch".
     char *text;
 } sonde_lateness;

@@ -35,9 +35,9 @@ const char sonde_html_style[] =
     "td.number,td.text{white-space:nowrap}\n"
     "td.prose{min-width:18rem;white-space:pre-line;overflow-wrap:anywhere}\n"
     "th.name{font:inherit;font-weight:600}\n"
-    "td.name div{min-width:12rem;max-width:32rem;overflow:hidden;text-overflow:ellipsis;"
-    "white-space:nowrap;line-height:1.75}\n"
-    "td.name div:focus{white-space:normal;overflow-wrap:anywhere;outline:0}\n"
+    "td.name div{display:-webkit-box;-webkit-box-orient:vertical;-webkit-line-clamp:1;"
+    "min-width:13rem;max-width:44rem;overflow:hidden;word-break:break-all;line-height:1.75}\n"
+    "td.name div:focus{display:block;outline:0}\n"
 
     "figure{margin:0 0 .75rem;padding:1rem 1.25rem}\n"
     ".bars{display:grid;grid-template-columns:fit-content(30%) 1fr auto;gap:.4rem .9rem;"

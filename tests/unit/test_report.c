@@ -191,6 +191,53 @@ static void round_trip(void **unused)
     }
 }
 
+// Key lists of different lengths, with a real or a repeated key, share values at random.
+static void brief_events_read_back(void **unused)
+{
+    enum {
+        COUNT = 40000,
+        SHAPES = 5
+    };
+    const sonde_arg args[] = {sonde_arg_int(SONDE_ARG_BYTES, 0), sonde_arg_int(SONDE_ARG_PEER, 0),
+                              sonde_arg_int(SONDE_ARG_PEER, 0), sonde_arg_real(SONDE_ARG_VALUE, 0)};
+    static const int64_t values[][4] = {{1, -2, 300, 4}, {1, 2, INT64_MIN, 0}, {0}};
+    sonde_event shapes[SHAPES];
+    for (int i = 0; i < SHAPES; i++)
+        shapes[i] = (sonde_event){.args = args, .arg_count = i, .shape_hint = i + 1};
+    g_autofree sonde_brief_event *events = g_new(sonde_brief_event, COUNT);
+    uint64_t state = 12;
+    for (int i = 0; i < COUNT; i++) {
+        events[i] = (sonde_brief_event){i, i % 7, &shapes[draw(&state) % SHAPES]};
+        events[i].values = values[draw(&state) % G_N_ELEMENTS(values)];
+        if (i > 0 && draw(&state) % 4)
+            events[i].values = events[i - 1].values;
+        if (i > 0 && draw(&state) % 4)
+            events[i].shape = events[i - 1].shape;
+    }
+
+    int fd = sonde_open_scratch(NULL);
+    g_autoptr(sonde_writer) writer = sonde_writer_new(dup(fd), "trace");
+    sonde_track_info info = sonde_track_new(0, SONDE_TRACK_THREAD, 1, NULL);
+    sonde_track_id track = sonde_writer_add_track(writer, &info);
+    sonde_appender *appender = sonde_appender_new(writer);
+    for (int first = 0; first < COUNT; first += 500)
+        sonde_append_many(appender, track, events + first, 500);
+    sonde_appender_free(appender);
+    assert_true(sonde_writer_finish(writer, NULL));
+
+    g_autoptr(sonde_report) report = sonde_report_open_fd(fd, "trace", NULL);
+    g_autoptr(sonde_cursor) cursor =
+        sonde_cursor_new(report, &(sonde_selection){.args = SONDE_ARGS_ALL, .ordered = true});
+    for (const sonde_brief_event *want = events; want < events + COUNT; want++) {
+        const sonde_event *got = sonde_cursor_next(cursor);
+        assert_true(got->start_ns == want->start_ns && got->duration_ns == want->duration_ns);
+        assert_int_equal(got->arg_count, want->shape->arg_count);
+        for (uint32_t i = 0; i < got->arg_count; i++)
+            assert_true(got->args[i].integer == want->values[i]);
+    }
+    assert_null(sonde_cursor_next(cursor));
+}
+
 static bool overlaps(const sonde_event *event, sonde_range range)
 {
     return event->start_ns < range.end_ns &&
@@ -392,6 +439,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(round_trip),
+        cmocka_unit_test(brief_events_read_back),
         cmocka_unit_test(selections_agree_with_brute_force),
         cmocka_unit_test(summaries_agree_with_events),
         cmocka_unit_test(cut_at_every_byte),

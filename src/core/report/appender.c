@@ -6,7 +6,7 @@ enum {
     // A chunk ends early at this size, which also caps its dictionaries.
     CHUNK_BYTES = 4 << 20,
     // Hinted events are small, so they are counted against the budget only this often.
-    QUICK_EVENTS = 256,
+    QUICK_EVENTS = 1024,
 };
 
 struct sonde_appender {
@@ -178,10 +178,10 @@ static bool add_values(sonde_pending *pending, const sonde_event *event)
     return is_plain;
 }
 
-static inline bool has_possible_times(const sonde_event *event)
+static inline bool are_possible_times(int64_t start_ns, int64_t duration_ns)
 {
-    return event->start_ns >= -SONDE_MAX_TIME_NS && event->duration_ns >= 0 &&
-           event->duration_ns <= SONDE_MAX_TIME_NS - event->start_ns;
+    return start_ns >= -SONDE_MAX_TIME_NS && duration_ns >= 0 &&
+           duration_ns <= SONDE_MAX_TIME_NS - start_ns;
 }
 
 static inline sonde_pending *pending_of(const sonde_appender *appender, sonde_track_id track)
@@ -197,7 +197,7 @@ static inline void add_row(sonde_pending *pending, const sonde_event *event, uin
 
 G_GNUC_NO_INLINE static void append_in_full(sonde_appender *appender, const sonde_event *event)
 {
-    if (!has_possible_times(event)) {
+    if (!are_possible_times(event->start_ns, event->duration_ns)) {
         appender->impossible_times++;
         return;
     }
@@ -224,7 +224,8 @@ void sonde_append(sonde_appender *appender, const sonde_event *event)
     sonde_pending *pending = pending_of(appender, event->track);
     size_t count = event->arg_count;
     if (G_UNLIKELY(!pending || event->shape_hint >= pending->hinted.size / sizeof(uint16_t) ||
-                   pending->count >= pending->quick_count || !has_possible_times(event) ||
+                   pending->count >= pending->quick_count ||
+                   !are_possible_times(event->start_ns, event->duration_ns) ||
                    pending->values.size + count * sizeof(uint64_t) > pending->values.capacity)) {
         append_in_full(appender, event);
         return;
@@ -239,6 +240,60 @@ void sonde_append(sonde_appender *appender, const sonde_event *event)
     pending->values.size += count * sizeof *values;
     for (size_t i = 0; i < count; i++)
         values[i] = event->args[i].integer;
+}
+
+// Takes events for as long as nothing needs looking up or growing, and returns the first left.
+static const sonde_brief_event *append_known(sonde_pending *pending, const sonde_brief_event *event,
+                                             const sonde_brief_event *end)
+{
+    const uint16_t *hinted = (uint16_t *)pending->hinted.data;
+    size_t hint_count = pending->hinted.size / sizeof *hinted;
+    if (hint_count == 0 || pending->count >= pending->quick_count)
+        return event;
+    end = event + MIN(end - event, pending->quick_count - pending->count);
+    sonde_row *first = (sonde_row *)pending->rows.data, *row = first + pending->count;
+    const int64_t *shared = NULL;
+    uint32_t shared_count = 0, shared_at = 0;
+    for (; event < end; event++) {
+        uint32_t hint = event->shape->shape_hint, count = event->shape->arg_count;
+        if (G_UNLIKELY(hint >= hint_count || hinted[hint] == 0 ||
+                       !are_possible_times(event->start_ns, event->duration_ns)))
+            break;
+        if (event->values != shared || count > shared_count) {
+            if (G_UNLIKELY(pending->values.size + count * sizeof *shared >
+                           pending->values.capacity))
+                break;
+            shared = event->values;
+            shared_count = count;
+            shared_at = pending->values.size / sizeof *shared;
+            pending->values.size += count * sizeof *shared;
+            for (uint32_t i = 0; i < count; i++)
+                ((int64_t *)pending->values.data)[shared_at + i] = shared[i];
+        }
+        *row++ = (sonde_row){event->start_ns, -event->duration_ns, hinted[hint] - 1, shared_at};
+    }
+    pending->count = row - first;
+    return event;
+}
+
+void sonde_append_many(sonde_appender *appender, sonde_track_id track,
+                       const sonde_brief_event *events, size_t count)
+{
+    for (const sonde_brief_event *end = events + count; events < end; events++) {
+        sonde_pending *pending = pending_of(appender, track);
+        events = pending ? append_known(pending, events, end) : events;
+        if (events == end)
+            break;
+        sonde_event event = *events->shape;
+        g_autofree sonde_arg *args = g_memdup2(event.args, event.arg_count * sizeof *args);
+        for (uint32_t i = 0; i < event.arg_count; i++)
+            args[i].integer = events->values[i];
+        event.start_ns = events->start_ns;
+        event.duration_ns = events->duration_ns;
+        event.track = track;
+        event.args = args;
+        append_in_full(appender, &event);
+    }
 }
 
 void sonde_appender_flush(sonde_appender *appender)

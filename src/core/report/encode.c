@@ -8,12 +8,14 @@ typedef struct {
     uint64_t previous;
     size_t count;
     sonde_field field;
+    const void *last_list;
 } column;
 
 // The columns that the events of one shape fill.
 typedef struct {
     const uint32_t *columns;
     uint32_t count;
+    bool repeats_as_zeros; // They are distinct integer columns.
 } column_list;
 
 typedef struct {
@@ -133,12 +135,25 @@ static void plan_columns(encoder *state)
         for (uint32_t j = 0; j < list.count; j++)
             state->columns[list.columns[j]].count += state->shape_uses[i];
     }
-    uint8_t *space = workspace(pending->values.size / sizeof(uint64_t) * SONDE_MAX_VARINT);
+    size_t value_count = 0;
+    for (uint32_t i = 0; i < state->fields.count; i++)
+        value_count += state->columns[i].count;
+    uint8_t *space = workspace(value_count * SONDE_MAX_VARINT);
     for (uint32_t i = 0; i < state->fields.count; i++) {
         column *planned = &state->columns[i];
         planned->field = ((const sonde_field *)state->fields.content.data)[i];
         planned->start = planned->at = space;
         space += planned->count * SONDE_MAX_VARINT;
+    }
+
+    for (column_list *list = state->lists; list < state->lists + key_lists->count; list++) {
+        list->repeats_as_zeros = true;
+        for (uint32_t j = 0; j < list->count; j++) {
+            column *used = &state->columns[list->columns[j]];
+            list->repeats_as_zeros &=
+                used->field.type < SONDE_VALUE_REAL && used->last_list != list;
+            used->last_list = list;
+        }
     }
 }
 
@@ -165,28 +180,25 @@ static inline void put_value(column *out, uint64_t value, uint64_t next_text[])
 
 static void fill_columns(encoder *state)
 {
-    // For each shape, its columns and then NULL.
-    const sonde_pending *pending = state->pending;
-    size_t list_count = pending->key_lists.count;
-    g_autofree column **lists =
-        g_new(column *, state->list_columns.size / sizeof(uint32_t) + list_count);
-    g_autofree column ***of_list = g_new(column **, list_count + pending->shapes.count);
-    column ***of_shape = of_list + list_count, **next = lists;
-    for (size_t i = 0; i < list_count; i++) {
-        of_list[i] = next;
-        for (uint32_t j = 0; j < state->lists[i].count; j++)
-            *next++ = &state->columns[state->lists[i].columns[j]];
-        *next++ = NULL;
-    }
-    for (uint32_t i = 0; i < pending->shapes.count; i++)
-        of_shape[i] = of_list[shapes_of(pending)[i].key_list];
-
-    const uint64_t *values = (const uint64_t *)pending->values.data;
+    const sonde_shape *shapes = shapes_of(state->pending);
+    const uint64_t *values = (const uint64_t *)state->pending->values.data;
+    column *columns = state->columns;
     uint64_t next_text[SONDE_GROUP_COUNT] = {0};
-    for (const sonde_row *row = state->rows, *end = row + pending->count; row < end; row++) {
-        const uint64_t *value = values + row->first_value;
-        for (column **out = of_shape[row->shape]; *out; out++)
-            put_value(*out, *value++, next_text);
+    for (const sonde_row *row = state->rows, *end = row + state->pending->count; row < end;) {
+        uint32_t key_list = shapes[row->shape].key_list, first = row->first_value;
+        column_list list = state->lists[key_list];
+        for (uint32_t j = 0; j < list.count; j++)
+            put_value(&columns[list.columns[j]], values[first + j], next_text);
+
+        // Rows share their values when a program spins on one lock or descriptor.
+        const sonde_row *repeats = ++row;
+        while (list.repeats_as_zeros && row < end && row->first_value == first &&
+               shapes[row->shape].key_list == key_list)
+            row++;
+        for (uint32_t j = 0; row > repeats && j < list.count; j++) {
+            column *out = &columns[list.columns[j]];
+            out->at = (uint8_t *)memset(out->at, 0, row - repeats) + (row - repeats);
+        }
     }
 }
 

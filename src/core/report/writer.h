@@ -51,6 +51,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_writer, sonde_writer_free)
 sonde_appender *sonde_appender_new(sonde_writer *writer);
 // Copies what it needs. Text that is not UTF-8 is repaired, and that is counted as a problem.
 void sonde_append(sonde_appender *appender, const sonde_event *event);
+
+// An event as its times and argument values. `shape` gives the rest, and has a shape_hint and only
+// arguments that are numbers.
+typedef struct {
+    int64_t start_ns, duration_ns;
+    const sonde_event *shape;
+    const int64_t *values; // One per argument. Repeating the previous event's pointer is cheapest.
+} sonde_brief_event;
+
+// Appends events of one track, several times faster than one by one.
+void sonde_append_many(sonde_appender *appender, sonde_track_id track,
+                       const sonde_brief_event *events, size_t count);
+
 // Writes all buffered events to the file.
 void sonde_appender_flush(sonde_appender *appender);
 // Flushes.

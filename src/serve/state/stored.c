@@ -1,0 +1,49 @@
+#include "serve/state/stored.h"
+
+#include "core/base/error.h"
+#include "core/base/files.h"
+
+#define FORMAT_VERSION 1
+
+json_t *sonde_stored_load(const char *path, const char *format, GError **error)
+{
+    json_error_t fault;
+    g_autoptr(json_t) file = json_load_file(path, 0, &fault);
+    if (!file)
+        sonde_fail(error, SONDE_ERROR_INPUT, "cannot read %s: %s", path, fault.text);
+    else if (g_strcmp0(json_string_value(json_object_get(file, "format")), format) != 0)
+        sonde_fail(error, SONDE_ERROR_INPUT, "%s is not a %s file", path, format);
+    else if (json_integer_value(json_object_get(file, "version")) != FORMAT_VERSION)
+        sonde_fail(error, SONDE_ERROR_INPUT,
+                   "%s is not in version %d of its format; a newer Sonde may read it", path,
+                   FORMAT_VERSION);
+    else
+        return g_steal_pointer(&file);
+    return NULL;
+}
+
+bool sonde_stored_save(const char *path, const char *format, json_t *content, bool overwrite,
+                       GError **error)
+{
+    g_autoptr(json_t) file = json_pack("{ss si}", "format", format, "version", FORMAT_VERSION);
+    json_object_update_missing(file, content);
+    g_autoptr(sonde_draft) draft = sonde_draft_new(path, overwrite, error);
+    if (!draft)
+        return false;
+    if (json_dump_file(file, draft->draft_path, JSON_INDENT(2)) != 0)
+        return sonde_fail_errno(error, "cannot write %s", path);
+    return sonde_draft_commit(draft, error);
+}
+
+GStrv sonde_json_to_strv(const json_t *array)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    size_t index;
+    json_t *item;
+    json_array_foreach (array, index, item) {
+        if (!json_is_string(item))
+            return NULL;
+        g_strv_builder_add(builder, json_string_value(item));
+    }
+    return json_is_array(array) ? g_strv_builder_end(builder) : NULL;
+}

@@ -1,0 +1,67 @@
+// A track's blocks, each given a lane so that nested and overlapping spans stay apart.
+#include "serve/timeline/viewport.h"
+
+#define MAX_LANES 256
+// Importers round both ends of a span, so back-to-back spans may overlap by this much.
+#define ROUNDING_NS 1
+
+typedef struct {
+    int64_t end_ns[MAX_LANES];
+    int count;
+} lane_set;
+
+static bool is_free(int64_t lane_end_ns, const sonde_block *block)
+{
+    return lane_end_ns <= block->start_ns ||
+           (lane_end_ns - block->start_ns <= ROUNDING_NS && block->end_ns > lane_end_ns);
+}
+
+// Blocks come by start, so for spans that nest the first free lane is the depth. Merged blocks
+// hold no lane: they are narrower than a pixel or two, and may straddle the start of a long span.
+static int take_lane(lane_set *lanes, const sonde_block *block)
+{
+    int lane = 0;
+    while (lane < lanes->count && lane < MAX_LANES - 1 && !is_free(lanes->end_ns[lane], block))
+        lane++;
+    if (block->count == 1) {
+        lanes->end_ns[lane] = block->end_ns;
+        lanes->count = MAX(lanes->count, lane + 1);
+    }
+    return lane;
+}
+
+static int64_t name_index(sonde_viewport *viewport, const char *name)
+{
+    void *index;
+    if (!g_hash_table_lookup_extended(viewport->name_indexes, name, NULL, &index)) {
+        index = GUINT_TO_POINTER(viewport->names->len);
+        g_hash_table_insert(viewport->name_indexes, (void *)name, index);
+        g_ptr_array_add(viewport->names, (void *)name);
+    }
+    return GPOINTER_TO_UINT(index);
+}
+
+void sonde_viewport_spans(sonde_viewport *viewport, sonde_track_id track)
+{
+    g_autoptr(GArray) blocks = sonde_report_summarise(viewport->document->report, track,
+                                                      viewport->range, viewport->resolution_ns);
+    lane_set lanes = {.count = 0};
+    g_string_append(viewport->text, "\"blocks\":[");
+    for (guint i = 0; i < blocks->len; i++) {
+        const sonde_block *block = &g_array_index(blocks, sonde_block, i);
+        int lane = take_lane(&lanes, block);
+        // web/src/timeline/tiles.ts reads these in the same order.
+        const int64_t fields[] = {block->start_ns - viewport->range.start_ns,
+                                  block->end_ns - block->start_ns,
+                                  lane,
+                                  CLAMP(block->depth, 1, MAX_LANES - lane),
+                                  (int64_t)block->count,
+                                  name_index(viewport, block->name),
+                                  block->type,
+                                  block->kind,
+                                  block->flags};
+        for (size_t field = 0; field < G_N_ELEMENTS(fields); field++)
+            sonde_viewport_put(viewport, fields[field]);
+    }
+    sonde_viewport_close(viewport, ']');
+}

@@ -1,0 +1,62 @@
+const numberFormats = new Map<number, Intl.NumberFormat>();
+
+export function formatNumber(value: number | bigint, decimals = 0): string {
+  let format = numberFormats.get(decimals);
+  if (!format) {
+    const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+    format = new Intl.NumberFormat("en-US", digits);
+    numberFormats.set(decimals, format);
+  }
+  return format.format(value);
+}
+
+/** A counter's value, whatever its size. */
+export function formatValue(value: number): string {
+  return value.toLocaleString("en-US", { maximumSignificantDigits: 12 });
+}
+
+export function formatBytes(bytes: number): string {
+  const units = ["B", "kB", "MB", "GB", "TB"];
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), units.length - 1);
+  return `${formatNumber(bytes / 1000 ** power, power ? 1 : 0)} ${units[power]}`;
+}
+
+export function formatShare(part: number | bigint, whole: number | bigint): string {
+  return `${formatNumber(whole ? (100 * Number(part)) / Number(whole) : 0, 1)} %`;
+}
+
+export function formatDate(unixSeconds: number): string {
+  return new Date(unixSeconds * 1000).toLocaleString(undefined, {
+    dateStyle: "medium",
+    timeStyle: "short",
+  });
+}
+
+export function counted(count: number, noun: string): string {
+  return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** "host_bound" as "Host bound". */
+export function titleOf(identifier: string): string {
+  return identifier.charAt(0).toUpperCase() + identifier.slice(1).replaceAll("_", " ");
+}
+
+export const baseName = (path: string): string => path.slice(path.lastIndexOf("/") + 1) || path;
+export const folderOf = (path: string): string => path.slice(0, path.lastIndexOf("/")) || "/";
+export const joinPath = (folder: string, name: string): string =>
+  `${folder.replace(/\/$/, "")}/${name}`;
+
+export function nameOfFiles(paths: readonly string[]): string {
+  const more = paths.length > 1 ? ` + ${paths.length - 1} more` : "";
+  return (paths[0] === "-" ? "standard input" : baseName(paths[0] ?? "")) + more;
+}
+
+export function clamp(value: number, low: number, high: number): number {
+  return Math.max(low, Math.min(value, high));
+}
+
+export function classes(...names: (string | false | undefined)[]): string {
+  return names.filter(Boolean).join(" ");
+}
+
+export const compareText = new Intl.Collator("en", { numeric: true }).compare;

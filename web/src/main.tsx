@@ -1,0 +1,55 @@
+// Starts the page. See docs/viewer.md for how its parts fit together.
+import "./styles/theme.css";
+import "./styles/widgets.css";
+import "./styles/frame.css";
+import "./styles/timeline.css";
+import "./styles/panels.css";
+import { Component, h, options, render } from "preact";
+import { App } from "./app";
+import { isDark, systemIsDark } from "./base/preferences";
+import { onRedraw, redraw } from "./base/redraw";
+import { readAddress, syncAddress } from "./model/address";
+import { session } from "./model/session";
+import { showHelp } from "./pages/help";
+import { openFiles } from "./pages/open";
+import { isTyping } from "./timeline/keys";
+
+class Root extends Component {
+  override componentDidMount(): void {
+    onRedraw(() => this.forceUpdate());
+  }
+
+  render() {
+    syncAddress();
+    const { dataset } = document.documentElement;
+    const theme = isDark() ? "dark" : "light";
+    const title = session.tab ? `${session.tab.name} · Sonde` : "Sonde";
+    if (dataset.theme !== theme) dataset.theme = theme;
+    if (document.title !== title) document.title = title;
+    return <App />;
+  }
+}
+
+function onKey(event: KeyboardEvent): void {
+  const focusSearch = () => document.querySelector<HTMLInputElement>("#search")?.select();
+  const commands: Record<string, () => void> = { "?": showHelp, o: openFiles, "/": focusSearch };
+  const command = commands[event.key];
+  if (!command || event.ctrlKey || event.metaKey || event.altKey || isTyping(event)) return;
+  event.preventDefault();
+  command();
+  redraw();
+}
+
+options.event = (event) => {
+  redraw();
+  return event;
+};
+addEventListener("keydown", onKey);
+addEventListener("resize", redraw);
+systemIsDark.addEventListener("change", redraw);
+addEventListener("hashchange", () => {
+  readAddress();
+  redraw();
+});
+render(<Root />, document.body);
+void session.refresh().then(readAddress);

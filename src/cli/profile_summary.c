@@ -13,7 +13,7 @@ enum {
 // Of the events of some kinds.
 typedef struct {
     uint64_t count, total_ns;
-    const sonde_tally *longest;
+    const sonde_session_tally *longest;
 } total;
 
 static total add_up(const sonde_session *session, uint32_t kinds)
@@ -24,7 +24,7 @@ static total add_up(const sonde_session *session, uint32_t kinds)
         g_hash_table_iter_init(&tallies, session->tallies[kind]);
         for (void *value;
              kinds & SONDE_BIT(kind) && g_hash_table_iter_next(&tallies, NULL, &value);) {
-            const sonde_tally *tally = value;
+            const sonde_session_tally *tally = value;
             sum.count += tally->count;
             sum.total_ns += tally->total_ns;
             if (tally->count && *tally->name &&
@@ -48,7 +48,7 @@ static void add_name(GString *line, const char *name)
     g_string_append(line, shown);
 }
 
-static void add_longest(GString *line, const sonde_tally *tally)
+static void add_longest(GString *line, const sonde_session_tally *tally)
 {
     if (!tally)
         return;

@@ -1,9 +1,9 @@
 #include "collect/record/decoder.h"
 
+#include "collect/record/calls.h"
 #include "collect/record/items.h"
 
 enum {
-    KNOWN_FLAGS = (1 << SONDE_FLAG_COUNT) - 1,
     MAX_RANGE_BYTES = 64 << 20,
     RANGE_OVERHEAD_BYTES = 32, // Of the allocator and the hash table.
 };
@@ -27,62 +27,6 @@ void sonde_decoder_clear(sonde_decoder *decoder)
 {
     sonde_definitions_clear(&decoder->definitions);
     g_hash_table_unref(decoder->ranges);
-}
-
-static inline int64_t span_between(int64_t start_ns, int64_t end_ns)
-{
-    // The counters of two CPUs may be a few ticks apart.
-    return end_ns > start_ns ? (int64_t)((uint64_t)end_ns - (uint64_t)start_ns) : 0;
-}
-
-static inline void append(sonde_decoder *decoder, sonde_defined_shape *shape, sonde_tally *tally,
-                          const sonde_event *event)
-{
-    if (G_UNLIKELY(shape->collector)) {
-        sonde_session_note_collector(decoder->session, shape->collector);
-        g_clear_pointer(&shape->collector, g_free);
-    }
-    tally->count++;
-    tally->total_ns += event->duration_ns;
-    sonde_append(decoder->session->appender, event);
-}
-
-static inline uint16_t find_hint(sonde_decoder *decoder, sonde_defined_shape *shape, uint16_t flags)
-{
-    for (int i = 0; i < SONDE_SHAPE_VARIANTS; i++) {
-        if (G_UNLIKELY(!shape->variants[i].hint) && decoder->threads->last_hint < UINT16_MAX) {
-            shape->variants[i].flags = flags;
-            shape->variants[i].hint = ++decoder->threads->last_hint;
-        }
-        if (shape->variants[i].flags == flags)
-            return shape->variants[i].hint;
-    }
-    return 0;
-}
-
-// The ring's context already holds the call's end and values.
-static inline bool write_call(sonde_decoder *decoder, const sonde_ring_context *ring,
-                              uint32_t shape_id, uint16_t flags, uint64_t start)
-{
-    sonde_defined_shape *shape = sonde_definitions_shape(&decoder->definitions, shape_id);
-    if (G_UNLIKELY(!shape || !shape->fits_call))
-        return false;
-    sonde_session *session = decoder->session;
-    int64_t start_ns = sonde_clock_ns(&session->clock, start);
-    int64_t end_ns = sonde_clock_ns(&session->clock, ring->last.end);
-    if (G_UNLIKELY(end_ns < session->begin_ns))
-        return true;
-
-    sonde_event *call = &shape->call;
-    for (uint32_t i = 0; i < call->arg_count; i++)
-        shape->call_args[i].integer = (int64_t)ring->last.values[shape->call_fields[i]];
-    call->start_ns = start_ns;
-    call->duration_ns = span_between(start_ns, end_ns);
-    call->track = ring->thread;
-    call->flags = (shape->event.flags | flags) & KNOWN_FLAGS;
-    call->shape_hint = find_hint(decoder, shape, flags);
-    append(decoder, shape, shape->tally, call);
-    return true;
 }
 
 static uint32_t read_args(const sonde_defined_shape *shape, sonde_items *items, uint32_t absent,
@@ -115,7 +59,8 @@ static int64_t place_event(sonde_decoder *decoder, sonde_event *event,
     int64_t own_end_ns = end_ns   ? *end_ns
                          : device ? sonde_device_clock_time(device, end)
                                   : sonde_clock_ns(host, end);
-    event->duration_ns = event->type == SONDE_SPAN ? span_between(event->start_ns, own_end_ns) : 0;
+    event->duration_ns =
+        event->type == SONDE_SPAN ? sonde_span_between(event->start_ns, own_end_ns) : 0;
     return (int64_t)((uint64_t)own_end_ns + (device ? sonde_device_clock_offset(device) : 0));
 }
 
@@ -136,7 +81,7 @@ static bool write_event(sonde_decoder *decoder, sonde_track_id thread, sonde_hea
     sonde_event event = shape->event;
     event.args = args;
     event.arg_count = read_args(shape, items, absent, args);
-    event.flags = (event.flags | head.flags) & KNOWN_FLAGS;
+    event.flags = (event.flags | head.flags) & SONDE_KNOWN_FLAGS;
     if (items->damaged)
         return false;
     if (track && track->clock_owner && !track->clock_owner->clock.observations) {
@@ -149,8 +94,10 @@ static bool write_event(sonde_decoder *decoder, sonde_track_id thread, sonde_hea
     event.track = track ? sonde_definitions_use_track(&decoder->definitions, track) : thread;
     if (name)
         event.name = sonde_text_of(name);
-    append(decoder, shape,
-           name ? sonde_session_tally(decoder->session, event.kind, name) : shape->tally, &event);
+    sonde_session_tally *tally =
+        name ? sonde_session_find_tally(decoder->session, event.kind, name) : shape->tally;
+    sonde_decoder_count(decoder, shape, tally, event.duration_ns);
+    sonde_append(decoder->session->appender, &event);
     return true;
 }
 
@@ -159,19 +106,19 @@ static size_t range_bytes(sonde_head head)
     return sizeof(range_end) + head.words * sizeof(uint64_t);
 }
 
-static void keep_range_end(sonde_decoder *decoder, uint64_t id, range_end end,
+static void keep_range_end(sonde_decoder *decoder, uint64_t id, const range_end *end,
                            const uint64_t *items)
 {
     if (decoder->range_bytes > MAX_RANGE_BYTES) {
         sonde_writer_problem(decoder->session->writer, SONDE_PROBLEM_LOST, "too_many_open_ranges",
-                             end.head.tag != 0, "a process had 64 MiB of ranges open at once");
+                             end->head.tag != 0, "a process had 64 MiB of ranges open at once");
         return;
     }
-    range_end *kept = g_malloc(range_bytes(end.head));
-    *kept = end;
+    range_end *kept = g_malloc(range_bytes(end->head));
+    *kept = *end;
     if (items)
-        memcpy(kept->items, items, (end.head.words - 1) * sizeof *items);
-    decoder->range_bytes += range_bytes(end.head) + RANGE_OVERHEAD_BYTES;
+        memcpy(kept->items, items, (end->head.words - 1) * sizeof *items);
+    decoder->range_bytes += range_bytes(end->head) + RANGE_OVERHEAD_BYTES;
     g_hash_table_insert(decoder->ranges, GSIZE_TO_POINTER(id), kept);
 }
 
@@ -202,7 +149,7 @@ static bool begin_range(sonde_decoder *decoder, sonde_track_id thread, sonde_hea
     g_autofree range_end *end = take_range_end(decoder, id);
     if (end)
         return write_event(decoder, thread, head, items, &end->end_ns);
-    keep_range_end(decoder, id, (range_end){head, thread}, items->at);
+    keep_range_end(decoder, id, &(range_end){head, thread}, items->at);
     return true;
 }
 
@@ -213,7 +160,7 @@ static bool end_range(sonde_decoder *decoder, sonde_items *items)
     g_autofree range_end *begin = take_range_end(decoder, id);
     if (begin && begin->head.tag)
         return write_kept_range(decoder, begin, end_ns);
-    keep_range_end(decoder, id, (range_end){.end_ns = end_ns}, NULL);
+    keep_range_end(decoder, id, &(range_end){.end_ns = end_ns}, NULL);
     return true;
 }
 
@@ -296,12 +243,6 @@ static bool decode_items(sonde_decoder *decoder, sonde_ring_context *ring, sonde
 static bool decode_record(sonde_decoder *decoder, sonde_ring_context *ring, sonde_head head,
                           const uint64_t *record, size_t available)
 {
-    if (head.tag == SONDE_RECORD_CALL) {
-        if (head.words != SONDE_CALL_WORDS || available < SONDE_CALL_WORDS)
-            return false;
-        ring->last = (sonde_last_call){record[2], {record[3], record[4], record[5]}};
-        return write_call(decoder, ring, head.id, head.flags, record[1]);
-    }
     uint64_t copy[SONDE_RECORD_MAX_WORDS];
     sonde_items items = sonde_items_copy(head, record, available, copy);
     return !items.damaged && decode_items(decoder, ring, head, &items) && !items.damaged;
@@ -311,21 +252,14 @@ bool sonde_decoder_read(sonde_decoder *decoder, sonde_ring_context *ring, const 
                         size_t count)
 {
     for (size_t at = 0; at < count;) {
-        uint64_t word = ((const volatile uint64_t *)words)[at];
-        if (sonde_is_repeat(word)) {
-            uint64_t start = ring->last.end + sonde_repeat_gap(word);
-            ring->last.end = start + sonde_repeat_duration(word);
-            if (!write_call(decoder, ring, sonde_repeat_shape(word), 0, start))
-                return false;
-            at++;
-        } else if (word) {
-            sonde_head head = sonde_head_unpack(word);
-            if (!decode_record(decoder, ring, head, words + at, count - at))
-                return false;
-            at += head.words;
-        } else {
+        at += sonde_calls_read(decoder, ring, words + at, count - at);
+        uint64_t word = at < count ? ((const volatile uint64_t *)words)[at] : 0;
+        if (!word)
             break;
-        }
+        sonde_head head = sonde_head_unpack(word);
+        if (sonde_is_repeat(word) || !decode_record(decoder, ring, head, words + at, count - at))
+            return false;
+        at += head.words;
     }
     return true;
 }

@@ -4,6 +4,8 @@
 #include "collect/record/definitions.h"
 #include "collect/record/threads.h"
 
+#define SONDE_KNOWN_FLAGS ((1 << SONDE_FLAG_COUNT) - 1)
+
 // What one ring's records so far say about its next.
 typedef struct {
     sonde_track_id thread;
@@ -24,6 +26,18 @@ void sonde_decoder_clear(sonde_decoder *decoder);
 // Takes what sonde_ring_read gave. False if a record is damaged; the rest is then skipped.
 bool sonde_decoder_read(sonde_decoder *decoder, sonde_ring_context *ring, const uint64_t *words,
                         size_t count);
+
+// Notes, for the summary, an event that is being written.
+static inline void sonde_decoder_count(sonde_decoder *decoder, sonde_defined_shape *shape,
+                                       sonde_session_tally *tally, int64_t duration_ns)
+{
+    if (G_UNLIKELY(shape->collector)) {
+        sonde_session_note_collector(decoder->session, shape->collector);
+        g_clear_pointer(&shape->collector, g_free);
+    }
+    tally->count++;
+    tally->total_ns += duration_ns;
+}
 
 // These write what never finished, as spans that last until `end_ns`.
 void sonde_decoder_open_call(sonde_decoder *decoder, int32_t tid, const sonde_open_call *call,

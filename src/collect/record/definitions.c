@@ -24,6 +24,10 @@ static void free_shape(void *data)
 {
     sonde_defined_shape *shape = data;
     g_free((char *)shape->event.name.data);
+    for (sonde_call_form *next; shape->forms; shape->forms = next) {
+        next = shape->forms->next;
+        g_free(shape->forms);
+    }
     g_free(shape->collector);
     g_free(shape);
 }
@@ -72,16 +76,17 @@ static void read_fields(sonde_defined_shape *shape, sonde_items *items)
     }
 }
 
+// The kept fields must be numbers, with none left out between them.
 static bool prepare_call(sonde_defined_shape *shape)
 {
-    shape->call = shape->event;
-    shape->call.args = shape->call_args;
     for (uint32_t i = 0; i < shape->field_count; i++) {
-        if (i == SONDE_CALL_VALUES || sonde_value_is_text(shape->fields[i].type))
+        const sonde_arg *field = &shape->fields[i];
+        if (i == SONDE_CALL_VALUES || sonde_value_is_text(field->type))
             return false;
-        shape->call_args[shape->call.arg_count] = shape->fields[i];
-        shape->call_fields[shape->call.arg_count] = i;
-        shape->call.arg_count += shape->fields[i].key != 0;
+        if (field->key && shape->kept_count == 0)
+            shape->first_kept = i;
+        if (field->key && shape->first_kept + shape->kept_count++ != i)
+            return false;
     }
     return shape->event.type == SONDE_SPAN;
 }
@@ -112,7 +117,7 @@ sonde_defined_shape *sonde_definitions_find_shape(sonde_definitions *definitions
     }
     shape->fits_call = prepare_call(shape);
     shape->tally =
-        sonde_session_tally(definitions->session, shape->event.kind, shape->event.name.data);
+        sonde_session_find_tally(definitions->session, shape->event.kind, shape->event.name.data);
     g_hash_table_insert(definitions->shapes, GUINT_TO_POINTER(id), shape);
     return shape;
 }

@@ -7,27 +7,31 @@
 #include "collect/wire/records.h"
 
 enum {
-    SONDE_SHAPE_VARIANTS = 4,
     SONDE_RECENT_SHAPES = 256,
 };
 
-typedef struct {
+typedef struct sonde_defined_shape sonde_defined_shape;
+
+// The calls of one shape that add the same flags, and so can share a hint to the writer.
+typedef struct sonde_call_form {
+    sonde_event event; // First, so that a pointer to it is one to the form.
+    sonde_defined_shape *shape;
+    uint16_t added_flags;
+    struct sonde_call_form *next;
+} sonde_call_form;
+
+struct sonde_defined_shape {
     uint32_t id;
     sonde_event event; // All but the track, times and arguments.
     char *collector;   // NULL once the session knows of it.
-    sonde_tally *tally;
-    // If its fields fit the record of a call: an event to fill in, and the field of each argument.
+    sonde_session_tally *tally;
+    // Whether its fields fit the record of a call, and which of them are then kept.
     bool fits_call;
-    sonde_event call;
-    sonde_arg call_args[SONDE_CALL_VALUES];
-    uint8_t call_fields[SONDE_CALL_VALUES];
-    // The writer's hints for this shape, by the flags that a call adds.
-    struct {
-        uint16_t flags, hint;
-    } variants[SONDE_SHAPE_VARIANTS];
+    uint8_t first_kept, kept_count;
+    sonde_call_form *forms, *plain_form; // A list, and the one of it that adds no flags.
     uint32_t field_count;
     sonde_arg fields[]; // A key of 0 is left out of the report.
-} sonde_defined_shape;
+};
 
 typedef struct sonde_defined_track {
     struct sonde_defined_track *parent, *clock_owner;

@@ -13,7 +13,7 @@ typedef struct {
 
 static void free_tally(void *tally)
 {
-    g_free(((sonde_tally *)tally)->name);
+    g_free(((sonde_session_tally *)tally)->name);
     g_free(tally);
 }
 
@@ -61,16 +61,17 @@ void sonde_session_name_track(sonde_session *session, sonde_track_id track, cons
     sonde_writer_set_track(session->writer, track, &info);
 }
 
-sonde_tally *sonde_session_tally(sonde_session *session, sonde_kind kind, const char *name)
+sonde_session_tally *sonde_session_find_tally(sonde_session *session, sonde_kind kind,
+                                              const char *name)
 {
     GHashTable *tallies = session->tallies[kind];
-    sonde_tally *tally = g_hash_table_lookup(tallies, name);
+    sonde_session_tally *tally = g_hash_table_lookup(tallies, name);
     if (tally)
         return tally;
     if (*name && (g_hash_table_size(tallies) >= MAX_TALLIES || strlen(name) > MAX_TALLY_NAME))
-        return sonde_session_tally(session, kind, "");
-    tally = g_new0(sonde_tally, 1);
-    *tally = (sonde_tally){g_strdup(name), kind};
+        return sonde_session_find_tally(session, kind, "");
+    tally = g_new0(sonde_session_tally, 1);
+    *tally = (sonde_session_tally){g_strdup(name), kind};
     g_hash_table_insert(tallies, tally->name, tally);
     return tally;
 }

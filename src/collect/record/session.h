@@ -9,7 +9,7 @@ typedef struct {
     char *name;
     sonde_kind kind;
     uint64_t count, total_ns;
-} sonde_tally;
+} sonde_session_tally;
 
 typedef struct {
     sonde_writer *writer;
@@ -34,7 +34,8 @@ sonde_track_id sonde_session_add_track(sonde_session *session, const sonde_track
 void sonde_session_name_track(sonde_session *session, sonde_track_id track, const char *name);
 
 // Past a few thousand names of one kind, the rest share a tally with an empty name.
-sonde_tally *sonde_session_tally(sonde_session *session, sonde_kind kind, const char *name);
+sonde_session_tally *sonde_session_find_tally(sonde_session *session, sonde_kind kind,
+                                              const char *name);
 void sonde_session_note_collector(sonde_session *session, const char *name);
 
 // `change` is 1 for an exec, and -1 for one that failed or a program that called in, in any order.

@@ -5,10 +5,18 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "collect/record/backlog.h"
 #include "collect/record/decoder.h"
 
 // More cannot be lost in one run, so a greater count is damage.
 #define PLAUSIBLE_COUNT (UINT64_C(1) << 48)
+
+enum {
+    // More than this waiting means that decoding is falling behind.
+    DIRECT_WORDS = 64 * SONDE_BLOCK_WORDS,
+    // Of the backlog, between two looks at the rings. It takes a few milliseconds.
+    ROUND_WORDS = 8 * SONDE_BLOCK_WORDS,
+};
 
 typedef struct {
     sonde_ring_reader reader;
@@ -20,6 +28,7 @@ struct sonde_source {
     sonde_session *session;
     sonde_arena arena;
     sonde_decoder decoder;
+    sonde_backlog backlog;
     GArray *rings; // Of ring_state, for the slots in use.
     uint64_t losses[SONDE_LOSS_COUNT];
     bool is_damaged;
@@ -81,29 +90,85 @@ static sonde_ring *shared_ring(const sonde_source *source, size_t index)
                 .rings[index % SONDE_RINGS_PER_SLOT];
 }
 
-static uint64_t drain_ring(sonde_source *source, sonde_ring *ring, ring_state *state)
+static ring_state *state_of(const sonde_source *source, size_t index)
 {
-    uint64_t start = state->reader.position, end = sonde_ring_end(ring);
-    const uint64_t *words;
-    uint32_t count;
-    while ((words = sonde_ring_read(&source->arena.pool, ring, &state->reader, end, &count)))
-        source->is_damaged |= !sonde_decoder_read(&source->decoder, &state->context, words, count);
-    source->is_damaged |= state->reader.damaged;
-    return state->reader.position - start;
+    return &g_array_index(source->rings, ring_state, index);
 }
 
-uint64_t sonde_source_drain(sonde_source *source)
+static void decode(sonde_source *source, uint32_t index, const uint64_t *words, uint32_t count)
+{
+    source->is_damaged |=
+        !sonde_decoder_read(&source->decoder, &state_of(source, index)->context, words, count);
+}
+
+static uint64_t work_off_backlog(sonde_source *source, uint64_t most_words)
+{
+    uint64_t done = 0, words[SONDE_BLOCK_WORDS];
+    while (done < most_words && !sonde_backlog_is_empty(&source->backlog)) {
+        uint32_t index, count;
+        if (!sonde_backlog_pop(&source->backlog, &index, words, &count)) {
+            sonde_writer_problem(source->session->writer, SONDE_PROBLEM_INCOMPLETE, "backlog_lost",
+                                 0, "events could not be read back from a scratch file in $TMPDIR");
+            break;
+        }
+        decode(source, index, words, count);
+        done += count;
+    }
+    return done;
+}
+
+static uint64_t drain_ring(sonde_source *source, uint32_t index, bool to_backlog)
+{
+    sonde_ring *ring = shared_ring(source, index);
+    sonde_ring_reader *reader = &state_of(source, index)->reader;
+    uint64_t start = reader->position, end = sonde_ring_end(ring);
+    const uint64_t *words;
+    uint32_t count;
+    while ((words = sonde_ring_read(&source->arena.pool, ring, reader, end, &count))) {
+        if (to_backlog && sonde_backlog_push(&source->backlog, index, words, count))
+            continue;
+        if (to_backlog)
+            work_off_backlog(source, UINT64_MAX); // Records must be decoded in order.
+        decode(source, index, words, count);
+    }
+    source->is_damaged |= reader->damaged;
+    return reader->position - start;
+}
+
+// Returns how many words are waiting in the rings.
+static uint64_t survey_rings(sonde_source *source)
 {
     uint32_t slots = source->arena.header->slots_used;
     uint32_t rings = MIN(slots, source->arena.layout.slot_count) * SONDE_RINGS_PER_SLOT;
     source->is_damaged |= slots > source->arena.layout.slot_count || rings < source->rings->len;
     if (rings > source->rings->len)
         g_array_set_size(source->rings, rings);
+    uint64_t waiting = 0;
+    for (uint32_t i = 0; i < source->rings->len; i++)
+        waiting += sonde_ring_end(shared_ring(source, i)) - state_of(source, i)->reader.position;
+    return waiting;
+}
+
+static uint64_t drain_rings(sonde_source *source, bool to_backlog)
+{
     uint64_t words = 0;
     for (uint32_t i = 0; i < source->rings->len; i++)
-        words += drain_ring(source, shared_ring(source, i),
-                            &g_array_index(source->rings, ring_state, i));
+        words += drain_ring(source, i, to_backlog);
     return words;
+}
+
+uint64_t sonde_source_drain(sonde_source *source)
+{
+    uint64_t waiting = survey_rings(source);
+    if (waiting <= DIRECT_WORDS && sonde_backlog_is_empty(&source->backlog))
+        return waiting ? drain_rings(source, false) : 0;
+    uint64_t words = sonde_backlog_is_full(&source->backlog) ? 0 : drain_rings(source, true);
+    return words + work_off_backlog(source, ROUND_WORDS);
+}
+
+bool sonde_source_is_behind(const sonde_source *source)
+{
+    return !sonde_backlog_is_empty(&source->backlog);
 }
 
 // By how much a counter in the arena has grown since it was last looked at.
@@ -123,8 +188,7 @@ void sonde_source_publish(sonde_source *source)
     sonde_writer *writer = source->session->writer;
     uint64_t dropped = 0;
     for (uint32_t i = 0; i < source->rings->len; i++)
-        dropped += growth(source, shared_ring(source, i)->dropped,
-                          &g_array_index(source->rings, ring_state, i).dropped);
+        dropped += growth(source, shared_ring(source, i)->dropped, &state_of(source, i)->dropped);
     if (dropped)
         sonde_writer_problem(writer, SONDE_PROBLEM_LOST, "ring_full", dropped,
                              "events came faster than they could be saved; raise --osrt-threshold, "
@@ -155,7 +219,9 @@ void sonde_source_close(sonde_source *source, int64_t end_ns, bool has_ended)
 {
     sonde_session *session = source->session;
     sonde_source_set_state(source, SONDE_ARENA_CLOSED);
-    sonde_source_drain(source);
+    work_off_backlog(source, UINT64_MAX);
+    survey_rings(source);
+    drain_rings(source, false);
     write_unfinished(source, end_ns);
     int64_t pending = source->arena.header->pending;
     if (has_ended && pending > 0 && pending < (int64_t)PLAUSIBLE_COUNT)
@@ -166,6 +232,7 @@ void sonde_source_close(sonde_source *source, int64_t end_ns, bool has_ended)
     session->device_clock_error_ns = MAX(session->device_clock_error_ns, error_ns);
 
     sonde_decoder_clear(&source->decoder);
+    sonde_backlog_clear(&source->backlog);
     g_array_unref(source->rings);
     munmap(source->arena.header, sonde_arena_size(source->arena.layout));
     g_free(source);

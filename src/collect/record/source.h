@@ -10,8 +10,10 @@ typedef struct sonde_source sonde_source;
 sonde_source *sonde_source_open(sonde_threads *threads, int memory, sonde_layout layout);
 void sonde_source_set_state(sonde_source *source, sonde_arena_state state);
 
-// Writes what the rings hold now. Returns how many words that was.
+// Empties the rings, and writes as much as takes a moment. Returns how many words it moved.
 uint64_t sonde_source_drain(sonde_source *source);
+// Whether draining has left records to write.
+bool sonde_source_is_behind(const sonde_source *source);
 // Brings the report's losses and device clocks up to date.
 void sonde_source_publish(sonde_source *source);
 // Writes the rest, and frees the source. `has_ended` is false if its program runs on.

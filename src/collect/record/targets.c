@@ -20,6 +20,7 @@ typedef struct {
     int32_t pid;
     int pidfd;
     bool has_ended;
+    int64_t end_ns; // When that was noticed.
     char *name;
     sonde_threads threads;
     sonde_source *source; // May be NULL.
@@ -254,11 +255,12 @@ uint64_t sonde_targets_serve(sonde_targets *targets)
     g_hash_table_iter_init(&processes, targets->processes);
     for (void *value; g_hash_table_iter_next(&processes, NULL, &value);) {
         process *target = value;
-        if (target->has_ended) {
-            close_source(target, now_ns, true);
+        if (target->has_ended && !target->end_ns)
+            target->end_ns = now_ns;
+        words += target->source ? sonde_source_drain(target->source) : 0;
+        if (target->has_ended && !(target->source && sonde_source_is_behind(target->source))) {
+            close_source(target, target->end_ns, true);
             g_hash_table_iter_remove(&processes);
-        } else if (target->source) {
-            words += sonde_source_drain(target->source);
         }
     }
     sonde_clock_settle(clock);
@@ -293,8 +295,11 @@ void sonde_targets_close(sonde_targets *targets)
     sonde_targets_serve(targets);
     stop_listening(targets);
     g_autoptr(GList) all = g_hash_table_get_values(targets->processes);
-    for (GList *at = all; at; at = at->next)
-        close_source(at->data, now_ns, !sonde_program_is_running(((process *)at->data)->pid));
+    for (GList *at = all; at; at = at->next) {
+        process *target = at->data;
+        close_source(target, target->has_ended ? target->end_ns : now_ns,
+                     !sonde_program_is_running(target->pid));
+    }
 }
 
 bool sonde_targets_has(const sonde_targets *targets, int32_t pid)

@@ -9,6 +9,8 @@
 
 #include "collect/inject/osrt/osrt.h"
 
+// For calls that take a few nanoseconds themselves.
+#define HOT __attribute__((flatten))
 #define CONTENDED (SONDE_WIRE_FLAG_CONTENDED | SONDE_WIRE_FLAG_WAIT)
 
 enum {
@@ -56,7 +58,7 @@ static bool mutex_has_waiters(pthread_mutex_t *mutex)
 
 // Taking a free lock is no event.
 #define TRY(name, type, leave)                                                            \
-    SONDE_WRAPPER(int, name, (type lock))                                                 \
+    SONDE_WRAPPER(HOT int, name, (type lock))                                             \
     {                                                                                     \
         SONDE_OS_FUNCTION(#name, ADDRESS, LOCK, 0);                                       \
         if (!sonde_os_traced())                                                           \
@@ -105,7 +107,7 @@ static void mark_contended(const sonde_guest_call *call)
 
 // Trying first tells exactly whether the lock is contended, and spares a free one the clock.
 #define LOCK(name, action, leave, attempt, valid, parameters, arguments)             \
-    SONDE_WRAPPER(int, name, parameters)                                             \
+    SONDE_WRAPPER(HOT int, name, parameters)                                         \
     {                                                                                \
         SONDE_OS_FUNCTION(#name, ADDRESS, action, 0);                                \
         if (!sonde_os_traced())                                                      \
@@ -160,7 +162,7 @@ LOCK(pthread_spin_lock, LOCK, status, try_spinning, true, (pthread_spinlock_t * 
     sonde_os_leave_##leave(&call, keep, 0, (uintptr_t)object, result, 0); \
     return result
 
-SONDE_WRAPPER(int, pthread_mutex_unlock, (pthread_mutex_t * object))
+SONDE_WRAPPER(HOT int, pthread_mutex_unlock, (pthread_mutex_t * object))
 {
     SONDE_OS_FUNCTION("pthread_mutex_unlock", ADDRESS, UNLOCK, 0);
     // The commonest call of all, and with no waiter it cannot be slow. It is spared the clock.

@@ -1,0 +1,111 @@
+// Calls are decoded and appended in batches: two tight loops run much faster than one long one.
+#include "collect/record/calls.h"
+
+enum {
+    BATCH_CALLS = 256,
+    FIRST_VALUE_WORD = SONDE_CALL_WORDS - SONDE_CALL_VALUES,
+};
+
+// Whatever a repeat leaves out.
+typedef struct {
+    uint64_t end;
+    const int64_t *values;
+} previous_call;
+
+static sonde_call_form *add_form(sonde_decoder *decoder, sonde_defined_shape *shape, uint16_t flags)
+{
+    sonde_call_form *form = g_new(sonde_call_form, 1);
+    *form = (sonde_call_form){shape->event, shape, flags, shape->forms};
+    form->event.flags = (shape->event.flags | flags) & SONDE_KNOWN_FLAGS;
+    form->event.args = shape->fields + shape->first_kept;
+    form->event.arg_count = shape->kept_count;
+    if (decoder->threads->last_hint < UINT16_MAX)
+        form->event.shape_hint = ++decoder->threads->last_hint;
+    if (!flags)
+        shape->plain_form = form;
+    return shape->forms = form;
+}
+
+G_GNUC_NO_INLINE static sonde_call_form *find_form(sonde_decoder *decoder, uint32_t shape_id,
+                                                   uint16_t flags)
+{
+    sonde_defined_shape *shape = sonde_definitions_shape(&decoder->definitions, shape_id);
+    if (!shape || !shape->fits_call)
+        return NULL;
+    flags &= SONDE_KNOWN_FLAGS;
+    sonde_call_form *form = shape->forms;
+    while (form && form->added_flags != flags)
+        form = form->next;
+    return form ? form : add_form(decoder, shape, flags);
+}
+
+// Fills `calls` and returns how many, leaving out those that ended before the recording began.
+static size_t decode_batch(sonde_decoder *decoder, previous_call *previous, const uint64_t **next,
+                           const uint64_t *end_of_words, sonde_brief_event *calls)
+{
+    sonde_clock *clock = &decoder->session->clock;
+    const int64_t begin_ns = decoder->session->begin_ns;
+    const uint64_t *at = *next;
+    const int64_t *values = previous->values;
+    uint64_t end = previous->end;
+    size_t count = 0;
+    while (at < end_of_words && count < BATCH_CALLS) {
+        uint64_t word = *(const volatile uint64_t *)at, start;
+        const sonde_call_form *form;
+        if (G_LIKELY(sonde_is_repeat(word))) {
+            const sonde_defined_shape *shape =
+                sonde_definitions_shape(&decoder->definitions, sonde_repeat_shape(word));
+            form = shape && shape->plain_form ? shape->plain_form
+                                              : find_form(decoder, sonde_repeat_shape(word), 0);
+            if (G_UNLIKELY(!form))
+                break;
+            start = end + sonde_repeat_gap(word);
+            end = start + sonde_repeat_duration(word);
+            at++;
+        } else {
+            sonde_head head = sonde_head_unpack(word);
+            if (head.tag != SONDE_RECORD_CALL || head.words != SONDE_CALL_WORDS ||
+                end_of_words - at < SONDE_CALL_WORDS ||
+                !(form = find_form(decoder, head.id, head.flags)))
+                break;
+            start = at[1];
+            end = at[2];
+            values = (const int64_t *)at + FIRST_VALUE_WORD;
+            at += SONDE_CALL_WORDS;
+        }
+        int64_t start_ns = sonde_clock_ns(clock, start), end_ns = sonde_clock_ns(clock, end);
+        calls[count] = (sonde_brief_event){start_ns, sonde_span_between(start_ns, end_ns),
+                                           &form->event, values + form->shape->first_kept};
+        if (G_LIKELY(end_ns >= begin_ns))
+            count++;
+    }
+    *previous = (previous_call){end, values};
+    *next = at;
+    return count;
+}
+
+static void append_batch(sonde_decoder *decoder, sonde_track_id thread,
+                         const sonde_brief_event *calls, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        sonde_defined_shape *shape = ((const sonde_call_form *)calls[i].shape)->shape;
+        sonde_decoder_count(decoder, shape, shape->tally, calls[i].duration_ns);
+    }
+    sonde_append_many(decoder->session->appender, thread, calls, count);
+}
+
+size_t sonde_calls_read(sonde_decoder *decoder, sonde_ring_context *ring, const uint64_t *words,
+                        size_t count)
+{
+    sonde_brief_event calls[BATCH_CALLS];
+    previous_call previous = {ring->last.end, (const int64_t *)ring->last.values};
+    const uint64_t *next = words;
+    size_t decoded;
+    do {
+        decoded = decode_batch(decoder, &previous, &next, words + count, calls);
+        append_batch(decoder, ring->thread, calls, decoded);
+    } while (decoded == BATCH_CALLS);
+    ring->last.end = previous.end;
+    memmove(ring->last.values, previous.values, sizeof ring->last.values);
+    return next - words;
+}

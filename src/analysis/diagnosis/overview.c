@@ -1,6 +1,7 @@
 #include "analysis/diagnosis/overview.h"
 
 #include "analysis/diagnosis/diagnosis.h"
+#include "analysis/diagnosis/upright_budget.h"
 #include "analysis/ranks/ranks.h"
 #include "core/table/memory.h"
 
@@ -60,6 +61,17 @@ static bool run_rules(const char *names, const sonde_request *settings, sonde_si
     return requests && sonde_requests_run(requests, settings, sink, error);
 }
 
+static bool show_brief_budget(const sonde_request *settings, sonde_sink *sink, GError **error)
+{
+    g_autoptr(sonde_sink) kept = sonde_memory_sink_new(SIZE_MAX);
+    if (!run_rules("time_budget", settings, kept, error))
+        return false;
+    const sonde_kept *budget = sonde_memory_sink_items(kept)->pdata[0];
+    if (budget->type == SONDE_KEPT_TABLE)
+        sonde_show_budget_upright(budget, sink);
+    return true;
+}
+
 static bool show_diagnosis(const sonde_request *settings, sonde_overview_style style,
                            sonde_sink *sink, GError **error)
 {
@@ -73,7 +85,8 @@ static bool show_diagnosis(const sonde_request *settings, sonde_overview_style s
         sink->paragraph(sink, sonde_diagnosis_verdict(diagnosis));
     // Without a device there is no budget, and the critical path says where the time went.
     bool has_device = sonde_diagnosis_has_device(diagnosis);
-    return ((!has_device && style.is_brief) || run_rules("time_budget", settings, sink, error)) &&
+    return (style.is_brief ? show_brief_budget(settings, sink, error)
+                           : run_rules("time_budget", settings, sink, error)) &&
            run_rules("findings", settings, sink, error) &&
            (has_device || run_rules(HOST_PATH, settings, sink, error)) &&
            (!job->ranks->len || run_rules("ranks", settings, sink, error));

@@ -60,6 +60,8 @@ bool sonde_walk_next(sonde_walk *walk, sonde_stretch *stretch)
                                        node.on_device,
                                        walk->is_inferred};
             walk->remaining.end_ns = start_ns;
+            if (start_ns == previous_ns && cause_ns <= previous_ns)
+                walk->at = node.previous;
             return true;
         }
         if (cause_ns > previous_ns)

@@ -11,7 +11,7 @@ const char sonde_scenario_help[] =
     "  SUBJECT=2x, SUBJECT=free  for kernels, launches, host, copies, communication, input,\n"
     "                            locks or allocations\n"
     "  launches=fused            launches are free, and each kernel loses a fixed 1 us\n"
-    "  copies=async               the host does not wait for copies\n"
+    "  copies=async              the host does not wait for copies\n"
     "  copies=overlapped         copies run beside other work\n"
     "  communication=overlapped  collectives run beside other work\n"
     "  input=prefetched          input is always ready, as with enough loaders\n"

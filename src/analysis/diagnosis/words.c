@@ -2,7 +2,7 @@
 
 #include "core/table/shorten.h"
 
-#define BRIEF_WIDTH 70
+#define BRIEF_WIDTH 60
 #define MAX_PARSED_NAME 8192
 
 const char *const sonde_activity_names[SONDE_DOING_COUNT] = {
@@ -61,11 +61,14 @@ sonde_phrase sonde_phrase_of(const char *format, ...)
 char *sonde_plain_name(sonde_report *report, uint32_t name_id, sonde_activity activity)
 {
     const char *name = sonde_stretch_name(report, name_id, activity);
-    if (activity != SONDE_DOING_KERNEL || strlen(name) > MAX_PARSED_NAME)
+    if (activity != SONDE_DOING_KERNEL || !strpbrk(name, "<(") || strlen(name) > MAX_PARSED_NAME)
         return g_strdup(name);
-    g_autoptr(GRegex) parameters =
-        g_regex_new("^void |(?<=[\\w>])(\\((?:[^()]++|(?1))*\\))", 0, 0, NULL);
-    char *plain = g_regex_replace_literal(parameters, name, -1, 0, "", 0, NULL);
+    static const char clutter[] = "\\bvoid |\\(anonymous namespace\\)::"
+                                  "|\\b\\w+::(?!\\[)"                    // Not a lambda's function.
+                                  "|\\([\\w :]+\\)(?=-?\\d)"             // A constant's type.
+                                  "|(?<=[\\w>])(\\((?:[^()]++|(?1))*\\))"; // Parameters.
+    g_autoptr(GRegex) pattern = g_regex_new(clutter, 0, 0, NULL);
+    char *plain = g_regex_replace_literal(pattern, name, -1, 0, "", 0, NULL);
     return plain ? plain : g_strdup(name);
 }
 

@@ -15,7 +15,7 @@ typedef struct {
 } sonde_phrase;
 
 sonde_phrase sonde_phrase_of(const char *format, ...) G_GNUC_PRINTF(1, 2);
-// A kernel's name comes without "void" and its lists of parameters. The caller frees it.
+// A kernel's name comes without namespaces and parameters. The caller frees it.
 char *sonde_plain_name(sonde_report *report, uint32_t name_id, sonde_activity activity);
 // Replaces names by ones that are short enough for a sentence, and still tell them apart.
 void sonde_abbreviate(char **names, size_t count);

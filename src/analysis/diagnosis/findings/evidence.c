@@ -197,8 +197,9 @@ char *sonde_list_leaders(const sonde_evidence *evidence, const sonde_leaders *le
     sonde_abbreviate(names, leaders->count);
     GString *list = g_string_new(NULL);
     for (size_t i = 0; i < leaders->count; i++) {
-        g_string_append_printf(list, "%s%s (%s)", separator(i, leaders->count), names[i],
-                               sonde_format_time(leaders->times_ns[i]).text);
+        g_string_append_printf(list, "%s%s (%s, %.1f %%)", separator(i, leaders->count), names[i],
+                               sonde_format_time(leaders->times_ns[i]).text,
+                               sonde_percent(leaders->times_ns[i], evidence->length_ns));
         g_free(names[i]);
     }
     return g_string_free(list, FALSE);

@@ -75,7 +75,7 @@ typedef struct {
 #define SONDE_BEHIND_ANYTHING SONDE_BEHIND_COUNT
 
 sonde_leaders sonde_find_leaders(const sonde_path *path, uint32_t activities, sonde_behind behind);
-// "gemm (4.10 ms), relu (1.20 ms) and add (800 us)". The caller frees it.
+// "gemm (4.10 ms, 41.0 %) and relu (1.20 ms, 12.0 %)". The caller frees it.
 char *sonde_list_leaders(const sonde_evidence *evidence, const sonde_leaders *leaders);
 // "Python (55 %), operators (30 %) and launching (15 %)", as shares of their sum. The caller frees
 // it.

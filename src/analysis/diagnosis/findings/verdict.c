@@ -67,7 +67,7 @@ static void describe_lead(const sonde_evidence *evidence, const sonde_conclusion
     g_string_append_printf(text, " %s %s", lead->advice.claim->str, lead->advice.action->str);
     int64_t rest_ns = evidence->length_ns - lead->advice.recoverable_ns;
     if (!lead->rule->is_neutral && sonde_reaches(evidence, rest_ns, 1))
-        g_string_append_printf(text, " That gives at most %.2f times the speed.",
+        g_string_append_printf(text, " That gives at most %.3g times the speed.",
                                (double)evidence->length_ns / (double)rest_ns);
 }
 

@@ -103,7 +103,7 @@ typedef struct {
     sonde_lane **lanes;        // By track.
     sonde_process **processes; // By track.
     GPtrArray *open;           // A heap of spans, by end.
-    sonde_open_span *spare;    // A list through `outer`.
+    GPtrArray *spare;
     uint64_t serial;
     sonde_recent *launches;    // Of sonde_launch, by process and correlation.
     sonde_recent *locks;       // Of sonde_lock, by process and object.
@@ -122,18 +122,46 @@ sonde_lane *sonde_thread_numbered(const sonde_builder *builder, const sonde_lane
                                   int64_t number);
 void sonde_lanes_free(sonde_builder *builder);
 
-// The node that would end the lane's present stretch at `now_ns`.
-sonde_node sonde_lane_draft(const sonde_lane *lane, int64_t now_ns);
-// Adds a node, unless it would say nothing. Returns the lane's last node.
-sonde_node_id sonde_lane_add(sonde_builder *builder, sonde_lane *lane, sonde_node node,
-                             sonde_cause cause);
+// Ends the lane's present stretch with a node, which is valid until the graph is next touched.
+static inline sonde_node *sonde_lane_append(sonde_builder *builder, sonde_lane *lane,
+                                            int64_t now_ns, sonde_cause cause)
+{
+    const sonde_open_span *top = lane->top;
+    sonde_activity between = lane->track->device ? SONDE_DOING_QUEUE_GAP : SONDE_DOING_HOST_CODE;
+    sonde_node_id id = sonde_paged_count(builder->graph->nodes);
+    sonde_node *node = sonde_paged_append(builder->graph->nodes);
+    *node = (sonde_node){.time_ns = now_ns,
+                         .previous = lane->last,
+                         .cause = cause.node,
+                         .name_id = top ? top->name_id : SONDE_UNNAMED,
+                         .track = lane->track->id,
+                         .activity = top ? top->activity : between,
+                         .on_device = lane->track->device != 0,
+                         .is_inferred = cause.is_inferred,
+                         .is_handover = cause.is_handover};
+    lane->last = id;
+    lane->last_ns = now_ns;
+    return node;
+}
+
+// The same, unless the node would say nothing. Returns the lane's last node.
+static inline sonde_node_id sonde_lane_add(sonde_builder *builder, sonde_lane *lane, int64_t now_ns,
+                                           sonde_cause cause)
+{
+    if (now_ns != lane->last_ns || cause.node)
+        sonde_lane_append(builder, lane, now_ns, cause);
+    return lane->last;
+}
+
 // The same for a node without a cause.
 sonde_node_id sonde_lane_advance(sonde_builder *builder, sonde_lane *lane, int64_t now_ns);
 // Makes whatever comes next on `lane` also depend on the end of `other`'s latest span.
 void sonde_lane_follow(sonde_builder *builder, sonde_lane *lane, const sonde_lane *other,
                        bool is_inferred);
-// Keeps `span` open until sonde_lanes_close_until passes its end.
-void sonde_lane_open(sonde_builder *builder, sonde_lane *lane, const sonde_open_span *span);
+// Room for the next span. It is used again unless the span is opened.
+sonde_open_span *sonde_spare_span(sonde_builder *builder);
+// Keeps the spare span open until sonde_lanes_close_until passes its end.
+void sonde_lane_open(sonde_builder *builder, sonde_lane *lane, sonde_open_span *span);
 void sonde_lanes_close_until(sonde_builder *builder, int64_t now_ns);
 
 // Whether `event_ns` lies late enough in `wait` to be what ended it.

@@ -1,5 +1,6 @@
 // The pass over a report that makes its graph.
 #include "analysis/diagnosis/graph/builder.h"
+#include "analysis/diagnosis/graph/read_ahead.h"
 #include "core/base/error.h"
 
 #define NODE_BUDGET ((size_t)48 << 20)
@@ -33,9 +34,16 @@ static bool is_part_of_graph(const sonde_track *track, const sonde_event *event)
 
 static void add_event(sonde_builder *builder, const sonde_event *event, sonde_range limits)
 {
-    sonde_open_span span = {
-        .range =
-            sonde_range_intersect(limits, (sonde_range){event->start_ns, sonde_event_end(event)}),
+    const sonde_range range =
+        sonde_range_intersect(limits, (sonde_range){event->start_ns, sonde_event_end(event)});
+    if (range.end_ns < range.start_ns || !builder->lanes[event->track] ||
+        !is_part_of_graph(builder->lanes[event->track]->track, event))
+        return;
+    sonde_lanes_close_until(builder, range.start_ns);
+    builder->graph->run.start_ns = MIN(builder->graph->run.start_ns, range.start_ns);
+    sonde_open_span *span = sonde_spare_span(builder);
+    *span = (sonde_open_span){
+        .range = range,
         .serial = ++builder->serial,
         .correlation = sonde_event_int(event, SONDE_ARG_CORRELATION, SONDE_ABSENT),
         .object = SONDE_ABSENT,
@@ -45,13 +53,8 @@ static void add_event(sonde_builder *builder, const sonde_event *event, sonde_ra
         .kind = event->kind,
         .action = event->action,
     };
-    if (span.range.end_ns < span.range.start_ns || !builder->lanes[event->track] ||
-        !is_part_of_graph(sonde_report_track(builder->graph->report, event->track), event))
-        return;
-    sonde_lanes_close_until(builder, span.range.start_ns);
-    builder->graph->run.start_ns = MIN(builder->graph->run.start_ns, span.range.start_ns);
     sonde_lane *lane = lane_for(builder, event);
-    (lane->track->device ? sonde_stream_begin : sonde_thread_begin)(builder, lane, event, &span);
+    (lane->track->device ? sonde_stream_begin : sonde_thread_begin)(builder, lane, event, span);
 }
 
 // A recorded program also runs before its first traced call and after its last.
@@ -104,15 +107,20 @@ static bool add_events(sonde_builder *builder, const sonde_filter *filter, GErro
     const uint32_t left_out =
         SONDE_BIT(SONDE_KIND_DERIVED) | SONDE_BIT(SONDE_KIND_ENGINE) | SONDE_BIT(SONDE_KIND_FRAME);
     sonde_graph *graph = builder->graph;
-    g_autoptr(sonde_cursor) cursor = sonde_filter_cursor(
+    sonde_cursor *cursor = sonde_filter_cursor(
         filter, graph->report,
         (sonde_selection){.types = SONDE_BIT(SONDE_SPAN),
                           .kinds = (SONDE_BIT(SONDE_KIND_COUNT) - 1) & ~left_out,
                           .without_flags = SONDE_FLAG_DUPLICATE,
                           .args = SONDE_ARGS_CANONICAL,
                           .ordered = true});
+    // These are many, and of no use here.
+    const uint64_t unused = UINT64_C(1) << SONDE_ARG_OPERATOR_ID | UINT64_C(1) << SONDE_ARG_SHAPES |
+                            UINT64_C(1) << SONDE_ARG_STACK | UINT64_C(1) << SONDE_ARG_SHORT_NAME |
+                            UINT64_C(1) << SONDE_ARG_MANGLED_NAME;
+    g_autoptr(sonde_read_ahead) reader = sonde_read_ahead_new(cursor, ~unused);
     const sonde_range limits = sonde_range_intersect(filter->range, USABLE_TIME);
-    for (const sonde_event *event; (event = sonde_cursor_next(cursor));) {
+    for (const sonde_event *event; (event = sonde_read_ahead_next(reader));) {
         if (sonde_paged_count(graph->nodes) > MAX_NODES)
             return sonde_fail(error, SONDE_ERROR_LIMIT,
                               "%s has more than a billion spans; diagnose a part with "

@@ -137,9 +137,7 @@ static sonde_cause join(sonde_builder *builder, sonde_lane *thread, sonde_lane *
         return (sonde_cause){joined->last, .is_handover = true};
     // It ran until now, whenever its last traced call was.
     sonde_cause start = joined->last ? (sonde_cause){0} : handover_from(thread);
-    sonde_node_id end =
-        sonde_lane_add(builder, joined, sonde_lane_draft(joined, wait.end_ns), start);
-    return (sonde_cause){end, .is_handover = true};
+    return (sonde_cause){sonde_lane_add(builder, joined, wait.end_ns, start), .is_handover = true};
 }
 
 static sonde_cause cause_by_object(sonde_builder *builder, sonde_lane *thread,
@@ -198,7 +196,7 @@ void sonde_collective_begin(sonde_builder *builder, sonde_lane *lane, const sond
     span->is_numbered = sonde_event_arg(event, SONDE_ARG_SEQUENCE) != NULL;
     uint32_t number = sonde_event_int(event, SONDE_ARG_SEQUENCE, ++*ordinal);
     span->object = (int64_t)((uint64_t)series << 32 | number);
-    *(sonde_mark *)sonde_recent_put(builder->collectives, 0, span->object) =
+    *(sonde_mark *)sonde_recent_replace(builder->collectives, 0, span->object) =
         (sonde_mark){lane, span->range.start_ns, span->start};
 }
 

@@ -78,6 +78,7 @@ void sonde_lanes_init(sonde_builder *builder)
     builder->processes = g_new0(sonde_process *, sonde_report_track_count(report) + 1);
     builder->threads = g_hash_table_new(hash_thread, threads_equal);
     builder->open = g_ptr_array_new();
+    builder->spare = g_ptr_array_new_with_free_func(g_free);
     for (sonde_track_id id = 1; id <= sonde_report_track_count(report); id++) {
         const sonde_track *track = sonde_report_track(report, id);
         bool has_spans = track->types & SONDE_BIT(SONDE_SPAN);
@@ -106,50 +107,20 @@ void sonde_lanes_free(sonde_builder *builder)
     g_hash_table_unref(builder->threads);
     g_free(builder->lanes);
     g_free(builder->processes);
-    g_ptr_array_set_free_func(builder->open, g_free);
-    g_ptr_array_unref(builder->open);
-    for (sonde_open_span *next; builder->spare; builder->spare = next) {
-        next = builder->spare->outer;
-        g_free(builder->spare);
-    }
-}
-
-sonde_node sonde_lane_draft(const sonde_lane *lane, int64_t now_ns)
-{
-    const sonde_open_span *top = lane->top;
-    sonde_activity between = lane->track->device ? SONDE_DOING_QUEUE_GAP : SONDE_DOING_HOST_CODE;
-    return (sonde_node){.time_ns = now_ns,
-                        .previous = lane->last,
-                        .name_id = top ? top->name_id : SONDE_UNNAMED,
-                        .track = lane->track->id,
-                        .activity = top ? top->activity : between,
-                        .on_device = lane->track->device != 0};
-}
-
-sonde_node_id sonde_lane_add(sonde_builder *builder, sonde_lane *lane, sonde_node node,
-                             sonde_cause cause)
-{
-    if (node.time_ns == lane->last_ns && !cause.node && !node.is_milestone)
-        return lane->last;
-    node.cause = cause.node;
-    node.is_inferred = cause.is_inferred;
-    node.is_handover = cause.is_handover;
-    lane->last = sonde_paged_count(builder->graph->nodes);
-    lane->last_ns = node.time_ns;
-    *(sonde_node *)sonde_paged_append(builder->graph->nodes) = node;
-    return lane->last;
+    g_ptr_array_extend_and_steal(builder->spare, builder->open);
+    g_ptr_array_unref(builder->spare);
 }
 
 sonde_node_id sonde_lane_advance(sonde_builder *builder, sonde_lane *lane, int64_t now_ns)
 {
-    return sonde_lane_add(builder, lane, sonde_lane_draft(lane, now_ns), (sonde_cause){0});
+    return sonde_lane_add(builder, lane, now_ns, (sonde_cause){0});
 }
 
 void sonde_lane_follow(sonde_builder *builder, sonde_lane *lane, const sonde_lane *other,
                        bool is_inferred)
 {
     // The node takes no time of its own.
-    sonde_lane_add(builder, lane, sonde_lane_draft(lane, MAX(lane->last_ns, other->ended_ns)),
+    sonde_lane_add(builder, lane, MAX(lane->last_ns, other->ended_ns),
                    (sonde_cause){other->ended, is_inferred, .is_handover = !other->track->device});
 }
 
@@ -161,23 +132,25 @@ static bool ends_before(const void *first, const void *second)
                                               : a->serial > b->serial;
 }
 
-void sonde_lane_open(sonde_builder *builder, sonde_lane *lane, const sonde_open_span *span)
+sonde_open_span *sonde_spare_span(sonde_builder *builder)
+{
+    if (!builder->spare->len)
+        g_ptr_array_add(builder->spare, g_new(sonde_open_span, 1));
+    return builder->spare->pdata[builder->spare->len - 1];
+}
+
+void sonde_lane_open(sonde_builder *builder, sonde_lane *lane, sonde_open_span *span)
 {
     if (lane->depth == MAX_DEPTH)
         return;
-    sonde_open_span *kept = builder->spare;
-    if (kept)
-        builder->spare = kept->outer;
-    else
-        kept = g_new(sonde_open_span, 1);
-    *kept = *span;
-    kept->lane = lane;
-    kept->outer = lane->top;
+    g_ptr_array_steal_index_fast(builder->spare, builder->spare->len - 1);
+    span->lane = lane;
+    span->outer = lane->top;
     if (lane->top)
-        lane->top->inner = kept;
-    lane->top = kept;
+        lane->top->inner = span;
+    lane->top = span;
     lane->depth++;
-    sonde_heap_push(builder->open, kept, ends_before);
+    sonde_heap_push(builder->open, span, ends_before);
 }
 
 // It need not be the innermost: rounded times and concurrent kernels overlap.
@@ -187,8 +160,7 @@ static void forget(sonde_builder *builder, sonde_open_span *span)
     if (span->outer)
         span->outer->inner = span->inner;
     span->lane->depth--;
-    span->outer = builder->spare;
-    builder->spare = span;
+    g_ptr_array_add(builder->spare, span);
 }
 
 void sonde_lanes_close_until(sonde_builder *builder, int64_t now_ns)

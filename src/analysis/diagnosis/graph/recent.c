@@ -16,6 +16,7 @@ typedef struct {
 struct sonde_recent {
     size_t value_size;
     generation young, old;
+    size_t young_count;
 };
 
 static guint hash_entry(gconstpointer data)
@@ -53,22 +54,26 @@ void *sonde_recent_find(sonde_recent *map, uint64_t scope, uint64_t id)
     return found ? found + 1 : NULL;
 }
 
-void *sonde_recent_put(sonde_recent *map, uint64_t scope, uint64_t id)
+void *sonde_recent_replace(sonde_recent *map, uint64_t scope, uint64_t id)
 {
-    void *value = sonde_recent_find(map, scope, id);
-    if (value)
-        return value;
-    if (g_hash_table_size(map->young.index) == SONDE_RECENT_KEYS) {
+    if (map->young_count == SONDE_RECENT_KEYS) {
         generation emptied = map->old;
         g_hash_table_remove_all(emptied.index);
         map->old = map->young;
         map->young = emptied;
+        map->young_count = 0;
     }
-    size_t offset = g_hash_table_size(map->young.index) * (sizeof(entry) + map->value_size);
+    size_t offset = map->young_count++ * (sizeof(entry) + map->value_size);
     entry *added = (entry *)(map->young.entries + offset);
     *added = (entry){scope, id};
     g_hash_table_add(map->young.index, added);
-    return memset(added + 1, 0, map->value_size);
+    return added + 1;
+}
+
+void *sonde_recent_put(sonde_recent *map, uint64_t scope, uint64_t id)
+{
+    void *value = sonde_recent_find(map, scope, id);
+    return value ? value : memset(sonde_recent_replace(map, scope, id), 0, map->value_size);
 }
 
 void sonde_recent_free(sonde_recent *map)

@@ -13,6 +13,8 @@ typedef struct sonde_recent sonde_recent;
 sonde_recent *sonde_recent_new(size_t value_size);
 // A value is valid until the next put. NULL if absent.
 void *sonde_recent_find(sonde_recent *map, uint64_t scope, uint64_t id);
+// Room for a new value, which the caller fills in.
+void *sonde_recent_replace(sonde_recent *map, uint64_t scope, uint64_t id);
 // The key's value, which is zeroed if the key is new.
 void *sonde_recent_put(sonde_recent *map, uint64_t scope, uint64_t id);
 void sonde_recent_free(sonde_recent *map);

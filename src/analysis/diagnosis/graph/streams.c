@@ -183,14 +183,16 @@ static void begin_work(sonde_builder *builder, sonde_lane *stream, const sonde_e
     const sonde_launch launch = find_launch(builder, stream, span, &is_inferred);
     note_awaited_stream(stream, event);
     follow_other_stream(builder, stream, &launch, span->range.start_ns);
-    sonde_node node = sonde_lane_draft(stream, span->range.start_ns);
+    bool was_launched_late = launch.start_ns > stream->last_ns;
+    sonde_node *node = sonde_lane_append(builder, stream, span->range.start_ns,
+                                         (sonde_cause){launch.node, is_inferred});
     if (!stream->top && !launch.node) {
-        node.activity = SONDE_DOING_UNKNOWN_IDLE;
-    } else if (!stream->top && launch.start_ns > stream->last_ns) {
-        node.activity = SONDE_DOING_LAUNCH;
-        node.name_id = launch.name_id;
+        node->activity = SONDE_DOING_UNKNOWN_IDLE;
+    } else if (!stream->top && was_launched_late) {
+        node->activity = SONDE_DOING_LAUNCH;
+        node->name_id = launch.name_id;
     }
-    span->start = sonde_lane_add(builder, stream, node, (sonde_cause){launch.node, is_inferred});
+    span->start = stream->last;
     span->step = launch.node ? launch.step
                              : step_without_launch(builder, stream->process, event, span->range);
     const sonde_operation work = describe(stream, event, span, &launch);
@@ -222,12 +224,11 @@ void sonde_stream_begin(sonde_builder *builder, sonde_lane *stream, const sonde_
 
 void sonde_stream_end(sonde_builder *builder, sonde_lane *stream, const sonde_open_span *span)
 {
-    sonde_node node = sonde_lane_draft(stream, span->range.end_ns);
-    node.is_milestone = true;
+
     bool communicates = span->activity == SONDE_DOING_COMMUNICATION;
-    builder->graph->last_work =
-        sonde_lane_add(builder, stream, node,
-                       communicates ? sonde_last_arrival(builder, stream, span) : (sonde_cause){0});
+    sonde_cause peer = communicates ? sonde_last_arrival(builder, stream, span) : (sonde_cause){0};
+    sonde_lane_append(builder, stream, span->range.end_ns, peer)->is_milestone = true;
+    builder->graph->last_work = stream->last;
     stream->stream.is_synced = false;
     stream->stream.ended_correlation = span->correlation;
     if (span->step != SONDE_OUTSIDE_STEPS) {

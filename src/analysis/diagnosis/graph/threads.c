@@ -70,7 +70,7 @@ static void note_launch(sonde_builder *builder, sonde_lane *thread, const sonde_
     // Of nested calls with one correlation, the outermost is the launch.
     if (thread->top && thread->top->correlation == correlation)
         return;
-    sonde_launch *launch = sonde_recent_put(builder->launches, process->id, correlation);
+    sonde_launch *launch = sonde_recent_replace(builder->launches, process->id, correlation);
     bool issues_work =
         call->activity == SONDE_DOING_LAUNCH || call->activity == SONDE_DOING_BLOCKING_COPY;
     bool in_step =
@@ -158,7 +158,7 @@ void sonde_thread_begin(sonde_builder *builder, sonde_lane *thread, const sonde_
         return;
     }
     sonde_cause cause = sonde_thread_resumes(builder, thread, now_ns);
-    span->start = sonde_lane_add(builder, thread, sonde_lane_draft(thread, now_ns), cause);
+    span->start = sonde_lane_add(builder, thread, now_ns, cause);
     span->activity = activity_of(event);
     if (event->action == SONDE_ACTION_STEP)
         span->step = begin_step(builder, thread, event, span->range);
@@ -191,12 +191,11 @@ void sonde_thread_end(sonde_builder *builder, sonde_lane *thread, const sonde_op
     int64_t now_ns = span->range.end_ns;
     sonde_cause resumed = sonde_thread_resumes(builder, thread, now_ns);
     sonde_cause cause = cause_of_end(builder, thread, span);
-    sonde_node node = sonde_lane_draft(thread, now_ns);
-    node.is_milestone = span->step != SONDE_OUTSIDE_STEPS;
-    sonde_lane_add(builder, thread, node, cause.node ? cause : resumed);
+    sonde_lane_add(builder, thread, now_ns, cause.node ? cause : resumed);
     if (span->action == SONDE_ACTION_SLEEP)
         thread->thread.slept_ns += sonde_range_length(span->range);
-    if (node.is_milestone) {
+    if (span->step != SONDE_OUTSIDE_STEPS) {
+        sonde_lane_append(builder, thread, now_ns, (sonde_cause){0})->is_milestone = true;
         sonde_graph_step *step = sonde_graph_step_at(builder->graph, span->step);
         step->done = thread->last;
         step->done_ns = now_ns;

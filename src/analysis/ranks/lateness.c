@@ -15,7 +15,7 @@ typedef struct {
     uint32_t context; // The range around it.
     uint8_t action;
     int64_t total_ns;
-int64_t usual_ns; // Of an excess: what the other ranks spent.
+    int64_t usual_ns; // Of an excess: what the other ranks spent.
 } activity;
 
 static guint hash_activity(gconstpointer data)
@@ -184,7 +184,7 @@ static activity largest_excess(const comparison *job, GHashTable *profile, uint3
             continue;
         const activity *rest = g_hash_table_lookup(job->of_rest, key);
         own.usual_ns = rest ? rest->total_ns / job->rest_count : 0;
-own.total_ns -= own.usual_ns;
+        own.total_ns -= own.usual_ns;
         if (own.total_ns > largest.total_ns)
             largest = own;
     }
@@ -270,7 +270,7 @@ void sonde_explain_lateness(sonde_report *report, const GArray *members, GArray 
             .name = cause.place ? sonde_report_name(report, cause.name) : "",
             .action = cause.action,
             .excess_ns = cause.total_ns,
-.usual_ns = cause.usual_ns,
+            .usual_ns = cause.usual_ns,
             .text = describe(report, &cause),
         };
     }

@@ -204,7 +204,7 @@ static bool summarise(job_state *state, GError **error)
 // Returns whether any rank is suspected.
 static bool suspect(sonde_job *job)
 {
-bool any = false;
+    bool any = false;
     sonde_rank_summary *ranks = (sonde_rank_summary *)job->ranks->data;
     double total_ns = 0;
     for (guint i = 0; i < job->ranks->len; i++)
@@ -214,13 +214,14 @@ bool any = false;
         rank->is_slow =
             rank->delay_ns > SLOW_SHARE * job->window_ns && rank->delay_ns > SLOW_RATIO * others_ns;
         any |= rank->is_slow;
-}
-return any;
+    }
+    return any;
 }
 
 static bool is_beyond_doubt(const sonde_rank_summary *rank, const sonde_job *job, double jitter_ns)
 {
-    bool is_marked = rank->cause.place == SONDE_LATE_DEVICE || rank->cause.excess_ns > rank->cause.usual_ns;
+    bool is_marked =
+        rank->cause.place == SONDE_LATE_DEVICE || rank->cause.excess_ns > rank->cause.usual_ns;
     bool is_repeated = rank->delay_ns / 2 > sonde_range_length(rank->worst);
     return (is_marked && is_repeated) || rank->delay_ns > UNDOUBTED_SHARE * job->window_ns ||
            rank->delay_ns > UNDOUBTED_JITTERS * jitter_ns * rank->times_last;
@@ -248,8 +249,9 @@ static bool analyse(job_state *state, sonde_report *report, GError **error)
     if (!sonde_clocks_fit(state->arrivals, state->clocks, state->members->len, error) ||
         !summarise(state, error))
         return false;
-    if (suspect(&state->job)) sonde_explain_lateness(report, state->members, state->job.ranks);
-blame(&state->job);
+    if (suspect(&state->job))
+        sonde_explain_lateness(report, state->members, state->job.ranks);
+    blame(&state->job);
     return true;
 }
 

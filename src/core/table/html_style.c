@@ -31,7 +31,7 @@ const char sonde_html_style[] =
     "th{position:sticky;top:0;background:var(--card);color:var(--faint);font-weight:600;"
     "vertical-align:bottom}\n"
     "tr:last-child td{border-bottom:0}tr:hover td{background:var(--hover)}\n"
-    ".number{text-align:right;font-variant-numeric:tabular-nums}\n"
+    "th.number{width:1%}.number{text-align:right;font-variant-numeric:tabular-nums}\n"
     "td.number,td.text{white-space:nowrap}\n"
     "td.prose{min-width:18rem;white-space:pre-line;overflow-wrap:anywhere}\n"
     "th.name{font:inherit;font-weight:600}\n"

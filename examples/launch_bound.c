@@ -13,8 +13,13 @@ enum {
 
 static const char source[] = "kernel void fall(global float *speed, global float *height) {\n"
                              "    size_t i = get_global_id(0);\n"
-                             "    speed[i] += 0.01f * (9.81f - 0.1f * speed[i] * speed[i]);\n"
-                             "    height[i] -= 0.01f * speed[i];\n"
+                             "    float v = speed[i], h = height[i];\n"
+                             "    for (int part = 0; part < 8; part++) {\n"
+                             "        v += 0.001f * (9.81f - 0.1f * v * v);\n"
+                             "        h -= 0.001f * v;\n"
+                             "    }\n"
+                             "    speed[i] = v;\n"
+                             "    height[i] = h;\n"
                              "}\n";
 
 static void move_each_group(const example *cl, cl_kernel fall)

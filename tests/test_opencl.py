@@ -9,6 +9,7 @@ import pytest
 
 from harness import BUILD, ROOT, tool
 from recorded_events import Recording
+from recording import build
 
 POCL = "libpocl.so.2"
 OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
@@ -16,15 +17,9 @@ TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
 WORK = ("kernel", "copy", "memset")
 
 
-def compile_cases(target, *options):
-    subprocess.run([tool("gcc"), "-D_GNU_SOURCE", ROOT / "tests/subjects/opencl_cases.c", *options,
-                    "-o", target, "-lOpenCL"], check=True)
-    return target
-
-
-@pytest.fixture(scope="module")
-def cases(tmp_path_factory):
-    return compile_cases(tmp_path_factory.mktemp("opencl") / "cases")
+@pytest.fixture
+def cases():
+    return build("opencl_cases.c", "-lOpenCL")
 
 
 def drivers(folder, *libraries):
@@ -95,6 +90,12 @@ def test_kernels_have_names_and_grids(sonde, cases, env, driver):
         "stream", "context", "device"]
     assert ("Oclgrind" in device["name"]) == (driver == OCLGRIND)
     assert device["properties"]["compute_units"] >= 1
+
+
+def test_a_long_kernel_name_is_whole(sonde, cases):
+    tool("oclgrind")
+    recording = record(sonde, cases, "long_name", env=drivers(sonde.folder, OCLGRIND))
+    assert {event.name for event in recording.of_kind("kernel")} == {"k" * 600}
 
 
 def test_transfers_have_bytes_direction_and_memory(sonde, cases, env):
@@ -170,7 +171,8 @@ def test_threads_and_devices(sonde, cases, env):
     kernels = recording.of_kind("kernel")
     devices = [recording.parent(recording.parent(event.track))["number"] for event in kernels]
     assert Counter(devices) == {0: 1500, 1: 500}
-    assert sorted(Counter(event.track["number"] for event in kernels).values()) == [250] * 4 + [1000]
+    streams = Counter(event.track["number"] for event in kernels)
+    assert sorted(streams.values()) == [250] * 4 + [1000]
 
 
 def test_two_drivers_at_once(sonde, cases, env):
@@ -193,14 +195,15 @@ def test_work_pending_at_death_is_counted_as_lost(sonde, cases, env, case, statu
 
 
 def test_opencl_opened_and_closed_with_dlopen(sonde, env):
-    library = compile_cases(sonde.folder / "cases.so", "-shared", "-fPIC")
+    """Pending commands make the back end call the loader at exit, after it was closed."""
+    library = build("opencl_cases.c", "-shared", "-fPIC", "-lOpenCL")
     script = """if True:
         import _ctypes, ctypes, sys
         cases = ctypes.CDLL(sys.argv[1])
-        assert cases.main(2, (ctypes.c_char_p * 2)(b"cases", b"never_waits")) == 0
+        assert cases.main(2, (ctypes.c_char_p * 2)(b"cases", b"leaves_work")) == 0
         _ctypes.dlclose(cases._handle)
         assert not hasattr(ctypes.CDLL(None), "clGetExtensionFunctionAddress")"""
-    recording = record(sonde, sys.executable, "-c", script, library, env=env)
+    recording = record(sonde, sys.executable, "-c", script, library, env=env, lost=5)
     assert len(recording.of_kind("kernel")) == 3
 
 
@@ -212,6 +215,8 @@ def test_device_clocks_are_fitted(sonde, cases):
     kernels = recording.of_kind("kernel")
     calls = launches(recording)
     assert [event.args["correlation"] for event in kernels] == list(range(1, 201))
+    waits = recording.named("clWaitForEvents")
+    assert all(event.end <= wait.end for event, wait in zip(kernels, waits, strict=True))
     for event, (_, duration) in zip(kernels, truth, strict=True):
         assert abs(event.end - event.start - duration) <= 2 + duration // 5000
 
@@ -244,7 +249,7 @@ def test_a_loader_with_no_way_in_is_reported(sonde):
     script = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).clGetPlatformIDs()"
     recording = Recording(sonde, sys.executable, "-c", script, loader)
     assert "OpenCL was loaded but not traced" in recording.run.stderr
-    assert Recording(sonde, "-t", "osrt", sys.executable, "-c", script, loader).info["warnings"] == []
+    assert not Recording(sonde, "-t", "osrt", sys.executable, "-c", script, loader).info["warnings"]
 
 
 @pytest.mark.unsanitized
@@ -259,6 +264,6 @@ def test_an_example_and_its_fix_agree(name):
 @pytest.mark.unsanitized
 def test_the_demo_can_run_again():
     for _ in range(2):
-        done = subprocess.run([ROOT / "scripts/demo"], env={**os.environ, "SONDE_BUILD": str(BUILD)},
-                              check=True, capture_output=True, text=True)
+        done = subprocess.run([ROOT / "scripts/demo"], check=True, capture_output=True, text=True,
+                              env={**os.environ, "SONDE_BUILD": str(BUILD)})
         assert "diffuse" in done.stdout and "none lost" in done.stderr

@@ -87,6 +87,13 @@ static void kernels(void)
     OK(clFinish(queue));
 }
 
+static void long_name(void)
+{
+    char name[601] = "";
+    kernel = build(memset(name, 'k', sizeof name - 1));
+    kernels();
+}
+
 static void use_images(cl_command_queue queue)
 {
     const size_t origin[] = {0, 0, 0}, region[] = {8, 4, 1};
@@ -356,7 +363,8 @@ int main(int argc, char **argv)
         void (*run)(void);
     } cases[] = {CASE(kernels),      CASE(transfers), CASE(observations),   CASE(waits),
                  CASE(out_of_order), CASE(threads),   CASE(never_waits),    CASE(forks),
-                 CASE(leaves_work),  CASE(is_killed), CASE(every_platform), CASE(skewed_clocks)};
+                 CASE(leaves_work),  CASE(is_killed), CASE(every_platform), CASE(skewed_clocks),
+                 CASE(long_name)};
     OK(clGetPlatformIDs(1, &platform, NULL));
     open_platform();
     for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++) {

@@ -54,7 +54,7 @@ static void follow(const sonde_cl_enqueue *call, const sonde_cl_queue *queue, in
     *command = (sonde_cl_command){.event = call->event,
                                   .call_start = call->call.start,
                                   .call_end = call->call.end,
-                                  .correlation = correlation,
+                                  .id = {correlation, queue->stream},
                                   .awaited = awaited,
                                   .track = queue->track,
                                   .out_of_order = queue->out_of_order,
@@ -98,7 +98,7 @@ cl_int sonde_cl_end(sonde_cl_enqueue *call, bool blocking)
     follow(call, &queue, correlation, awaited);
     sonde_cl_guest->resume();
     if (blocking)
-        sonde_cl_collect_all();
+        sonde_cl_collect_after(&call->call, details.awaited);
     return CL_SUCCESS;
 }
 

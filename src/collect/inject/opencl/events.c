@@ -123,7 +123,7 @@ cl_int sonde_clWaitForEvents(cl_uint count, const cl_event *events)
     if (status == CL_SUCCESS && events)
         details.awaited = last_to_end(count, events);
     sonde_cl_leave_with(&call, status, &details);
-    sonde_cl_collect_all();
+    sonde_cl_collect_after(&call, details.awaited);
     return status;
 }
 

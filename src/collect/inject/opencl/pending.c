@@ -33,7 +33,14 @@ enum {
     COPY_FIELDS
 };
 
+// A wait that has returned. All zero for none.
+typedef struct {
+    sonde_ticks start, end;
+    sonde_cl_command_id awaited;
+} finished_wait;
+
 static sonde_guest_shape_id shapes[SONDE_CL_WORK_KINDS], overhead_shape;
+static const finished_wait no_wait;
 static sonde_cl_backlog *busy_backlogs;
 
 static sonde_guest_shape_id define(const char *name, uint8_t kind, const sonde_guest_field *fields,
@@ -79,7 +86,7 @@ static void emit(const sonde_cl_command *command, cl_ulong start, cl_ulong end)
 {
     const sonde_cl_work *work = &command->work;
     sonde_guest_value values[KERNEL_FIELDS] = {
-        [CORRELATION] = {command->correlation},
+        [CORRELATION] = {command->id.correlation},
         [WAIT_CORRELATION] = {command->awaited.correlation},
         [WAIT_STREAM] = {command->awaited.stream},
     };
@@ -116,9 +123,32 @@ static cl_ulong device_time(cl_event event, cl_profiling_info which)
     return status == CL_SUCCESS ? time : 0;
 }
 
-static void report_finished(const sonde_cl_command *command)
+static bool was_awaited(const sonde_cl_command *command, const finished_wait *wait)
+{
+    if (wait->awaited.correlation)
+        return command->id.correlation == wait->awaited.correlation;
+    return command->id.stream == wait->awaited.stream && command->call_end <= wait->start;
+}
+
+// The driver reads its clock for QUEUED during the launch call. That call may go on for long, so a
+// drifting clock also needs a bound from the end, or commands would outlast the waits for them.
+static void observe_clock(const sonde_cl_command *command, const finished_wait *wait,
+                          cl_ulong start, cl_ulong end)
 {
     cl_ulong queued = device_time(command->event, CL_PROFILING_COMMAND_QUEUED);
+    if (queued && queued <= start)
+        sonde_cl_guest->observe_clock(command->track, command->call_start, queued,
+                                      command->call_end);
+    else
+        sonde_cl_guest->observe_clock(command->track, command->call_start, start, 0);
+    if (was_awaited(command, wait) && (wait->awaited.correlation || !command->next))
+        sonde_cl_guest->observe_clock(command->track, 0, end, wait->end);
+    else if (!command->next)
+        sonde_cl_guest->observe_clock(command->track, 0, end, sonde_cl_guest->now());
+}
+
+static void report_finished(const sonde_cl_command *command, const finished_wait *wait)
+{
     cl_ulong start = device_time(command->event, CL_PROFILING_COMMAND_START);
     cl_ulong end = device_time(command->event, CL_PROFILING_COMMAND_END);
     if (!start || end < start) {
@@ -128,18 +158,12 @@ static void report_finished(const sonde_cl_command *command)
                                     "the OpenCL driver gave no times for some commands");
         return;
     }
-    // The driver reads its clock for QUEUED during the launch call.
-    if (queued && queued <= start)
-        sonde_cl_guest->observe_clock(command->track, command->call_start, queued,
-                                      command->call_end);
-    else
-        sonde_cl_guest->observe_clock(command->track, command->call_start, start,
-                                      sonde_cl_guest->now());
+    observe_clock(command, wait, start, end);
     emit(command, start, end);
 }
 
 // False if the command is still to finish.
-static bool report(const sonde_cl_command *command)
+static bool report(const sonde_cl_command *command, const finished_wait *wait)
 {
     cl_int state = CL_INVALID_EVENT;
     sonde_cl_next(command->event)
@@ -148,7 +172,7 @@ static bool report(const sonde_cl_command *command)
     if (state > CL_COMPLETE)
         return false;
     if (state == CL_COMPLETE)
-        report_finished(command);
+        report_finished(command, wait);
     else
         sonde_cl_guest->problem(SONDE_WIRE_PROBLEM_WARNING, "opencl_command_failed", 1,
                                 "OpenCL commands failed after their launch, and are not shown");
@@ -182,7 +206,7 @@ static void mark_busy(sonde_cl_backlog *backlog)
 
 // The list is taken away while the driver is asked, so that launches on other threads go on.
 // Returns how many commands had finished.
-static size_t collect(sonde_cl_backlog *backlog, bool exiting)
+static size_t collect(sonde_cl_backlog *backlog, const finished_wait *wait, bool exiting)
 {
     sonde_cl_lock();
     sonde_cl_command_list rest = backlog->commands, skipped = {0};
@@ -192,7 +216,7 @@ static size_t collect(sonde_cl_backlog *backlog, bool exiting)
     size_t finished = 0, skipped_count = 0;
     while (rest.first && (exiting || skipped_count < MAX_SKIPPED)) {
         sonde_cl_command *command = rest.first;
-        bool done = report(command);
+        bool done = report(command, wait);
         if (!done && !command->out_of_order)
             break;
         rest.first = command->next;
@@ -218,7 +242,7 @@ static size_t collect(sonde_cl_backlog *backlog, bool exiting)
 }
 
 // The backlogs stay marked as busy, which keeps their links as they are, until each is visited.
-static size_t collect_busy(bool exiting)
+static size_t collect_busy(const finished_wait *wait, bool exiting)
 {
     size_t finished = 0;
     sonde_cl_lock();
@@ -228,7 +252,7 @@ static size_t collect_busy(bool exiting)
         sonde_cl_backlog *next = backlog->next_busy;
         backlog->is_busy = false;
         sonde_cl_unlock();
-        finished += collect(backlog, exiting);
+        finished += collect(backlog, wait, exiting);
         if (!(backlog = next))
             return finished;
         sonde_cl_lock();
@@ -238,11 +262,11 @@ static size_t collect_busy(bool exiting)
 }
 
 // `backlog` is NULL for all.
-static void collect_and_account(sonde_cl_backlog *backlog)
+static void collect_and_account(sonde_cl_backlog *backlog, const finished_wait *wait)
 {
     sonde_ticks start = sonde_cl_guest->now();
     sonde_cl_guest->suspend();
-    size_t finished = backlog ? collect(backlog, false) : collect_busy(false);
+    size_t finished = backlog ? collect(backlog, wait, false) : collect_busy(wait, false);
     sonde_cl_guest->resume();
     if (finished >= NOTICEABLE_COMMANDS)
         sonde_cl_guest->emit(&(sonde_guest_event){
@@ -251,13 +275,18 @@ static void collect_and_account(sonde_cl_backlog *backlog)
 
 void sonde_cl_collect_all(void)
 {
-    collect_and_account(NULL);
+    collect_and_account(NULL, &no_wait);
+}
+
+void sonde_cl_collect_after(const sonde_guest_call *call, sonde_cl_command_id awaited)
+{
+    collect_and_account(NULL, &(finished_wait){call->start, call->end, awaited});
 }
 
 static void collect_at_exit(void)
 {
     sonde_cl_guest->suspend();
-    collect_busy(true);
+    collect_busy(&no_wait, true);
     sonde_cl_guest->resume();
 }
 
@@ -278,7 +307,7 @@ void sonde_cl_add_pending(sonde_cl_backlog *backlog, sonde_cl_command *command)
     bool due = ++backlog->added % LAUNCHES_PER_COLLECTION == 0;
     sonde_cl_unlock();
     if (due)
-        collect_and_account(backlog);
+        collect_and_account(backlog, &no_wait);
 }
 
 void sonde_cl_forget_pending(void)

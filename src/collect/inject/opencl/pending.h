@@ -35,8 +35,7 @@ typedef struct sonde_cl_command {
     struct sonde_cl_command *next;
     cl_event event; // Holds a reference.
     sonde_ticks call_start, call_end;
-    int64_t correlation;
-    sonde_cl_command_id awaited;
+    sonde_cl_command_id id, awaited;
     sonde_guest_track_id track;
     bool out_of_order;
     sonde_cl_work work;
@@ -61,5 +60,7 @@ void sonde_cl_define_commands(void);
 void sonde_cl_add_pending(sonde_cl_backlog *backlog, sonde_cl_command *command);
 // Emits the commands that have finished, on every queue. It never waits.
 void sonde_cl_collect_all(void);
+// The same, after `call` has waited for a command or, if there is no correlation, for a stream.
+void sonde_cl_collect_after(const sonde_guest_call *call, sonde_cl_command_id awaited);
 // For a forked child, with the lock held: the parent reports these commands.
 void sonde_cl_forget_pending(void);

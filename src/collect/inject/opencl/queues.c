@@ -244,7 +244,8 @@ cl_int sonde_clFinish(cl_command_queue handle)
     sonde_cl_enter(&call, SONDE_CL_clFinish);
     look_up(handle, &queue);
     cl_int status = sonde_cl_next(handle)->clFinish(handle);
-    sonde_cl_leave_with(&call, status, &(sonde_cl_details){.awaited.stream = queue.stream});
-    sonde_cl_collect_all();
+    const sonde_cl_details details = {.awaited.stream = queue.stream};
+    sonde_cl_leave_with(&call, status, &details);
+    sonde_cl_collect_after(&call, details.awaited);
     return status;
 }

@@ -12,7 +12,7 @@ from harness import ROOT, tool
 SUBJECTS = ROOT / "tests" / "subjects"
 REPORT = "report1.sonde"
 EVERY_CALL = "--osrt-threshold=0"
-WAIT, UNFINISHED, FAILED, CONTENDED = (1 << bit for bit in (1, 3, 5, 6))
+UNFINISHED, FAILED, CONTENDED = (1 << bit for bit in (3, 5, 6))
 Span = collections.namedtuple("Span", "name pid tid start end flags args")
 built = tempfile.TemporaryDirectory(prefix="sonde-subjects-")
 

@@ -159,8 +159,9 @@ def test_rings_are_reused(sonde):
     assert_whole(sonde)
 
 
-def test_a_full_ring_drops_and_counts(sonde):
-    done = sonde("profile", EVERY_CALL, *case("outrun_recorder"))
+@pytest.mark.parametrize("scratch", [".", "absent"])
+def test_a_full_ring_drops_and_counts(sonde, scratch):
+    done = sonde("profile", EVERY_CALL, *case("outrun_recorder"), env={"TMPDIR": scratch})
     about = info(sonde)
     assert about["lost"] > 0 and about["events"] + about["lost"] == int(done.stdout)
     assert "--osrt-threshold" in done.stderr

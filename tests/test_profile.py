@@ -2,6 +2,7 @@
 
 import os
 import pty
+import resource
 import shutil
 import signal
 import subprocess
@@ -176,7 +177,8 @@ def test_a_report_that_cannot_grow_does_not_harm_the_program(sonde, tmp_path, sh
 
 
 def test_a_file_size_limit_too_low_for_rings_is_named(sonde):
-    done = sonde("profile", tool("prlimit"), "--fsize=20000", "echo", "unharmed")
+    done = sonde("profile", "echo", "unharmed", status=2,
+                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50000, 50000)))
     assert done.stdout == "unharmed\n" and "ulimit -f" in done.stderr
 
 

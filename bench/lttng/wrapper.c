@@ -6,15 +6,20 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#define WRAP(name)                                        \
-    int name(pthread_mutex_t *mutex)                      \
-    {                                                     \
-        static int (*original)(pthread_mutex_t *);        \
-        if (!original)                                    \
-            original = dlsym(RTLD_NEXT, #name);           \
-        int result = original(mutex);                     \
-        lttng_ust_tracepoint(bench, call, mutex, result); \
-        return result;                                    \
+// LTTng takes mutexes itself.
+static _Thread_local volatile int depth __attribute__((tls_model("initial-exec")));
+
+#define WRAP(name)                                            \
+    int name(pthread_mutex_t *mutex)                          \
+    {                                                         \
+        static int (*original)(pthread_mutex_t *);            \
+        if (!original)                                        \
+            original = dlsym(RTLD_NEXT, #name);               \
+        int result = original(mutex);                         \
+        if (depth++ == 0)                                     \
+            lttng_ust_tracepoint(bench, call, mutex, result); \
+        depth--;                                              \
+        return result;                                        \
     }
 
 WRAP(pthread_mutex_trylock)

@@ -254,11 +254,15 @@ static bool finish(controller *state, GError **error)
     g_clear_pointer(&state->session->appender, sonde_appender_free);
     sonde_account_for_end(result);
     g_autoptr(GError) cause = NULL;
-    return sonde_writer_finish(state->session->writer, &cause) ||
-           sonde_fail(error, cause->code,
-                      "%s; the report is cut short, and the program was not disturbed (exit status "
-                      "%d); make room, or write elsewhere with -o",
-                      cause->message, result->status);
+    if (!sonde_writer_finish(state->session->writer, &cause))
+        return sonde_fail(error, cause->code,
+                          "%s; the report is cut short, and the program was not disturbed (exit "
+                          "status %d); make room, or write elsewhere with -o",
+                          cause->message, result->status);
+    if (state->session->refusal && state->session->arena_count == 0)
+        return sonde_fail(error, SONDE_ERROR_SYSTEM, "%s; it was not disturbed (exit status %d)",
+                          state->session->refusal, result->status);
+    return true;
 }
 
 sonde_recording *sonde_record(const sonde_recording_options *options, GError **error)

@@ -37,6 +37,7 @@ void sonde_session_clear(sonde_session *session)
     sonde_appender_free(session->appender);
     sonde_writer_free(session->writer);
     sonde_clock_clear(&session->clock);
+    g_free(session->refusal);
     g_ptr_array_unref(session->traced);
     g_hash_table_unref(session->awaited);
     for (int kind = 0; kind < SONDE_KIND_COUNT; kind++)

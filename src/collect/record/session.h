@@ -18,7 +18,8 @@ typedef struct {
     int64_t begin_ns; // What ended earlier is left out. INT64_MAX during the delay.
     int64_t device_clock_error_ns;
     sonde_track_id host;
-    uint32_t process_count, thread_count;
+    uint32_t process_count, thread_count, arena_count;
+    char *refusal;                         // Why a process last had no arena, or NULL.
     GPtrArray *traced;                     // Names of the collectors that had events.
     GHashTable *tallies[SONDE_KIND_COUNT]; // By name.
     // Process id to the program that it started, for as long as that has not called in.

@@ -12,8 +12,9 @@
 #define PLAUSIBLE_COUNT (UINT64_C(1) << 48)
 
 enum {
+    RESIDENT_BLOCKS = 8,
     // More than this waiting means that decoding is falling behind.
-    DIRECT_WORDS = 64 * SONDE_BLOCK_WORDS,
+    DIRECT_WORDS = 32 * SONDE_BLOCK_WORDS,
     // Of the backlog, between two looks at the rings. It takes a few milliseconds.
     ROUND_WORDS = 8 * SONDE_BLOCK_WORDS,
 };
@@ -73,6 +74,7 @@ sonde_source *sonde_source_open(sonde_threads *threads, int memory, sonde_layout
     madvise(mapping, sonde_arena_size(layout), MADV_DONTDUMP);
     sonde_source *source = g_new0(sonde_source, 1);
     source->session = threads->session;
+    source->session->arena_count++;
     source->arena = sonde_arena_at(mapping, layout);
     source->rings = g_array_new(FALSE, TRUE, sizeof(ring_state));
     sonde_decoder_init(&source->decoder, threads, &source->arena);
@@ -125,11 +127,16 @@ static uint64_t drain_ring(sonde_source *source, uint32_t index, bool to_backlog
     const uint64_t *words;
     uint32_t count;
     while ((words = sonde_ring_read(&source->arena.pool, ring, reader, end, &count))) {
-        if (to_backlog && sonde_backlog_push(&source->backlog, index, words, count))
-            continue;
-        if (to_backlog)
-            work_off_backlog(source, UINT64_MAX); // Records must be decoded in order.
-        decode(source, index, words, count);
+        if (!to_backlog || !sonde_backlog_push(&source->backlog, index, words, count)) {
+            // Records must be decoded in order.
+            if (to_backlog)
+                work_off_backlog(source, UINT64_MAX);
+            decode(source, index, words, count);
+        }
+        // The pages stay the target's. This only keeps a burst from growing the controller too.
+        if (reader->block >= RESIDENT_BLOCKS && reader->position % SONDE_BLOCK_WORDS == 0)
+            madvise(source->arena.pool.words + (size_t)reader->block * SONDE_BLOCK_WORDS,
+                    SONDE_BLOCK_BYTES, MADV_DONTNEED);
     }
     source->is_damaged |= reader->damaged;
     return reader->position - start;

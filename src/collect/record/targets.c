@@ -136,12 +136,14 @@ static process *find_process(sonde_targets *targets, int32_t pid)
 
 static void note_refusal(sonde_targets *targets, const char *name, int cause)
 {
-    g_autofree char *message = g_strdup_printf(
+    sonde_session *session = targets->session;
+    g_free(session->refusal);
+    session->refusal = g_strdup_printf(
         "%s was not traced, for want of memory to share with the recorder: %s", name,
-        cause == EFBIG ? "the limit on file size (ulimit -f) or address space is too low"
+        cause == EFBIG ? "raise the limit on file size (ulimit -f) or address space (ulimit -v)"
                        : g_strerror(cause));
-    sonde_writer_problem(targets->session->writer, SONDE_PROBLEM_INCOMPLETE, "no_arena", 1,
-                         message);
+    sonde_writer_problem(session->writer, SONDE_PROBLEM_INCOMPLETE, "no_arena", 1,
+                         session->refusal);
 }
 
 // A second hello from one process follows an exec.

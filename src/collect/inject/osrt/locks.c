@@ -56,19 +56,18 @@ static bool mutex_has_waiters(pthread_mutex_t *mutex)
     return word == 2 || word & FUTEX_WAITERS;
 }
 
-// Taking a free lock is no event.
-#define TRY(name, type, leave)                                                            \
-    SONDE_WRAPPER(HOT int, name, (type lock))                                             \
-    {                                                                                     \
-        SONDE_OS_FUNCTION(#name, ADDRESS, LOCK, 0);                                       \
-        if (!sonde_os_traced())                                                           \
-            return SONDE_ORIGINAL(name)(lock);                                            \
-        sonde_guest_call call;                                                            \
-        sonde_os_enter(&call, &function, (uintptr_t)lock, 0);                             \
-        int result = SONDE_ORIGINAL(name)(lock);                                          \
-        sonde_os_leave_##leave(&call, result ? SONDE_KEEP_IF_LONG : SONDE_KEEP_IF_ALL, 0, \
-                               (uintptr_t)lock, result, 0);                               \
-        return result;                                                                    \
+// These never wait, so they are only of interest when every call is.
+#define TRY(name, type, leave)                                                           \
+    SONDE_WRAPPER(HOT int, name, (type lock))                                            \
+    {                                                                                    \
+        SONDE_OS_FUNCTION(#name, ADDRESS, LOCK, 0);                                      \
+        if (!sonde_os_keeps_all() || !sonde_os_traced())                                 \
+            return SONDE_ORIGINAL(name)(lock);                                           \
+        sonde_guest_call call;                                                           \
+        sonde_os_enter(&call, &function, (uintptr_t)lock, 0);                            \
+        int result = SONDE_ORIGINAL(name)(lock);                                         \
+        sonde_os_leave_##leave(&call, SONDE_KEEP_ALWAYS, 0, (uintptr_t)lock, result, 0); \
+        return result;                                                                   \
     }
 
 TRY(pthread_mutex_trylock, pthread_mutex_t *, status)

@@ -31,7 +31,6 @@ typedef struct {
 typedef enum {
     SONDE_KEEP_IF_LONG,
     SONDE_KEEP_ALWAYS,
-    SONDE_KEEP_IF_ALL, // Only when the threshold is 0.
 } sonde_keep;
 
 sonde_guest_shape_id sonde_os_define(sonde_os_function *function);
@@ -59,8 +58,7 @@ static inline void sonde_os_leave(sonde_guest_call *call, sonde_keep keep, uint1
 {
     if (!sonde_call_close(call))
         return;
-    if (sonde_os_keeps_all() || keep == SONDE_KEEP_ALWAYS ||
-        (keep == SONDE_KEEP_IF_LONG && call->end - call->start >= sonde_process.threshold_ticks))
+    if (keep == SONDE_KEEP_ALWAYS || call->end - call->start >= sonde_process.threshold_ticks)
         sonde_write_call(call, flags, object, result, third);
 }
 

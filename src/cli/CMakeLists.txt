@@ -1,10 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(sonde ${sources})
-foreach(layer sonde_record sonde_analysis sonde_formats sonde_core)
-  if(TARGET ${layer})
-    target_link_libraries(sonde PRIVATE ${layer})
-  endif()
-endforeach()
+target_link_libraries(sonde PRIVATE sonde_record sonde_analysis sonde_formats)
 install(TARGETS sonde DESTINATION bin)
 
 # Commands with heavy dependencies are programs of their own, so that `sonde` starts fast.

@@ -5,12 +5,9 @@
 #include "cli/command.h"
 #include "core/base/error.h"
 
-extern const sonde_command sonde_profile_command __attribute__((weak)),
-    sonde_info_command __attribute__((weak)), sonde_stats_command __attribute__((weak)),
-    sonde_analyze_command __attribute__((weak)), sonde_diff_command __attribute__((weak)),
-    sonde_view_command __attribute__((weak)), sonde_sql_command __attribute__((weak)),
-    sonde_import_command __attribute__((weak)), sonde_export_command __attribute__((weak)),
-    sonde_doctor_command __attribute__((weak));
+extern const sonde_command sonde_profile_command, sonde_info_command, sonde_stats_command,
+    sonde_analyze_command, sonde_diff_command, sonde_view_command, sonde_sql_command,
+    sonde_import_command, sonde_export_command, sonde_doctor_command;
 
 static const sonde_command *const commands[] = {
     &sonde_profile_command, &sonde_info_command,   &sonde_stats_command, &sonde_analyze_command,
@@ -23,10 +20,8 @@ static void print_usage(FILE *out)
     fputs("Sonde records a program or opens a trace, and says where the time went.\n\n"
           "Usage: sonde COMMAND [OPTION...] [ARGUMENT...]\n\nCommands:\n",
           out);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (commands[i])
-            fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nOptions:\n"
           "  -h, --help     Show this help; 'sonde COMMAND --help' shows a command's\n"
           "  -v, --version  Show the version\n",
@@ -47,7 +42,7 @@ static int dispatch(int argc, char **argv)
         return SONDE_EXIT_OK;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (commands[i] && g_str_equal(name, commands[i]->name)) {
+        if (g_str_equal(name, commands[i]->name)) {
             g_autofree char *program = g_strconcat("sonde ", name, NULL);
             g_set_prgname(program);
             return commands[i]->run(argc, argv);

@@ -1,5 +1,6 @@
 """How files, folders and pipes become one report."""
 
+import csv
 import gzip
 import json
 import os
@@ -166,7 +167,10 @@ def test_ascend_folders_count_each_kernel_once_and_gain_its_details(sonde, share
     assert trace.problems == {}
     assert all({"shapes", "cube_mac", "operator_id"} <= kernel.means.keys() for kernel in kernels
                if kernel.name.startswith("aclnnAddmm"))
-    assert sum("shapes" in kernel.means for kernel in kernels) > 360
+    with open(shared / "traces/ascend/torch-npu-kernel_details.csv") as table:
+        shaped = [row for row in csv.DictReader(table) if row["Input Shapes"].strip('"') not in
+                  ("", "N/A") and row["Accelerator Core"] != "HCCL"]
+    assert sum("shapes" in kernel.means for kernel in kernels) == 2 * len(shaped)
 
 
 def test_only_the_last_msprof_export_counts(sonde, shared, tmp_path):
@@ -218,3 +222,10 @@ def test_a_failing_exporter_is_quoted(sonde, tmp_path):
     environment = stand_in(tmp_path, "nsys", "echo 'report is too new' >&2; exit 1")
     result = sonde("info", closed_input(tmp_path, "nsys"), status=2, env=environment)
     assert "report is too new" in result.stderr
+
+
+def test_a_folder_of_databases_passes_over_unrelated_ones(sonde, shared, tmp_path):
+    shutil.copytree(shared / "traces/nsys", tmp_path / "job")
+    (tmp_path / "job").chmod(0o755)
+    subprocess.run([tool("sqlite3"), tmp_path / "job/notes.db", "create table t(x)"], check=True)
+    assert len(sonde.json("info", "job")["metadata"]["sources"]) == 3

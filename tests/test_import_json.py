@@ -187,7 +187,7 @@ def test_impossible_times_are_left_out_and_counted(load):
                        span("endless", EPOCH_US + 5, float("inf"), **kernel)])
     trace = load(text)
     assert [(each.name, each.duration) for each in trace.events] == [("good", 1000), ("endless", 0)]
-    assert trace.problems == {"zero_time": 2, "impossible_time": 4, "no_time": 1, "not_an_event": 1,
+    assert trace.problems == {"zero_time": 2, "impossible_time": 3, "no_time": 2, "not_an_event": 1,
                               "no_duration": 1, "json_bare_words": 1}
 
 

@@ -7,8 +7,8 @@ const sonde_importer *const sonde_importers[] = {
 
 const sonde_importer *sonde_find_importer(sonde_text head)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(sonde_importers); i++) {
-        if (sonde_importers[i] && sonde_importers[i]->recognise(head))
+    for (size_t i = 0; sonde_importers[i]; i++) {
+        if ( sonde_importers[i]->recognise(head))
             return sonde_importers[i];
     }
     return NULL;

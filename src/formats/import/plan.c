@@ -90,6 +90,17 @@ static bool add_converted(sonde_plan *plan, GPtrArray *group, const char *output
     return true;
 }
 
+// Any SQLite file is recognised, so that its schema can be named; but folders hold others too.
+static bool is_trace_database(sonde_text head)
+{
+    static const char *const tables[] = {"StringIds", "CUPTI_ACTIVITY", "ENUM_NSYS", "TARGET_INFO", "SONDE_"};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        if (memmem(head.data, head.length, tables[i], strlen(tables[i])))
+            return true;
+    }
+    return false;
+}
+
 // A file that the user `named` must be a trace; one found in a folder need not.
 static bool add_file(sonde_plan *plan, GPtrArray *group, const char *path, bool named,
                      GError **error)
@@ -101,7 +112,7 @@ static bool add_file(sonde_plan *plan, GPtrArray *group, const char *path, bool 
     const sonde_importer *importer = sonde_find_importer(head);
     if (!importer && named && sonde_looks_like_json(head))
         importer = &sonde_trace_event_importer;
-    if (!importer && !named)
+    if (!named && (!importer || (importer == &sonde_nsys_importer && !is_trace_database(head))))
         return true;
     if (!importer) {
         const sonde_closed_format *closed = sonde_closed_file(path, head);

@@ -8,6 +8,7 @@
 #define SEARCH_WINDOW ((size_t)64 << 10)
 // The searches of one value may cover this many times its length, which keeps the cost linear.
 #define SEARCH_FACTOR 8
+#define PHASE_WINDOW 4096
 #define REPLACEMENT "\xef\xbf\xbd"
 
 typedef struct {
@@ -115,29 +116,32 @@ static const char *first_quote(mender *self, const char *at)
     return at;
 }
 
-// Seeks the end of a string that holds unescaped quotes. They mostly come in pairs, so the end is
-// the first plausible quote after an even number of them, or one that a member of the event
-// follows. It lies before the next event's phase.
+// Seeks the end of a string with unescaped quotes inside, or with a backslash before its last.
+// A plausible quote may still be inside if it closes an inner pair, in a list or within braces.
+// The end lies before the container's end, and before the next event's phase.
 static const char *search_end(mender *self, const char *start, char closer)
 {
     const char *plausible = NULL, *at = start;
-    int quotes = 0, braces = 0;
-    for (; at - start < (ptrdiff_t)SEARCH_WINDOW && peek(self, at) != END_OF_TEXT; at++) {
+    int quotes = 0, braces = 0, brackets = 0;
+    for (bool is_escaped = false;
+         at - start < (ptrdiff_t)SEARCH_WINDOW && peek(self, at) != END_OF_TEXT;
+         is_escaped = *at++ == '\\' && !is_escaped) {
         braces += (*at == '{') - (*at == '}');
-        if (*at != '"')
+        brackets += (*at == '[') - (*at == ']');
+        if (plausible && (braces < 0 || brackets < 0))
+            break;
+        if (*at != '"' || (is_escaped && quotes > 0))
             continue;
-        sonde_text key = key_at(self, at);
-        if (sonde_text_is(key, "ph"))
+        if (!is_escaped && sonde_text_is(key_at(self, at), "ph"))
             break;
         if (goes_on(self, at + 1, closer)) {
-            const char *next = skip_any(self, at + 1, ", \n\r\t");
-            if (quotes % 2 == 0 || (braces == 0 && is_event_key(key_at(self, next)))) {
+            if (quotes % 2 == 0 || (closer == '}' && braces <= 0)) {
                 plausible = at;
                 break;
             }
             plausible = plausible ? plausible : at;
         }
-        quotes += at[-1] != '\\';
+        quotes += !is_escaped;
     }
     self->searched += at - start;
     return plausible;
@@ -361,17 +365,45 @@ static void mend_member(mender *self, int depth)
     mend_value(self, '}', depth);
 }
 
+// Whether the object at `at` has a member "ph" near its start, and so is an event.
+static bool has_phase(mender *self, const char *at)
+{
+    const char *start = at;
+    for (int depth = 0; at - start < PHASE_WINDOW && peek(self, at) != END_OF_TEXT; at++) {
+        depth += (*at == '{') - (*at == '}');
+        if (depth == 0)
+            break;
+        if (*at != '"')
+            continue;
+        if (depth == 1 && sonde_text_is(key_at(self, at), "ph"))
+            return true;
+        at = first_quote(self, at + 1);
+        at -= at == self->end;
+    }
+    return false;
+}
+
 // Goes to the next element, and says whether there is one. `commas` counts those passed.
 static bool find_element(mender *self, char closer, int *commas)
 {
+    const char *comma = NULL;
     for (bool in_stray_text = false;; self->at++) {
         self->at = skip_space(self, self->at);
         int next = peek(self, self->at);
         sonde_text key = first_key(self, self->at);
         self->cut |= next == END_OF_TEXT;
-        self->abandoned |= closer == '}' ? is_event_key(key) : sonde_text_is(key, "ph");
+        self->abandoned |= is_event_key(key) && (closer == '}' || has_phase(self, self->at));
+        // A comma before the next event belongs to the list of events.
+        if (self->abandoned && comma)
+            self->at = comma;
         if (self->cut || self->too_deep || self->abandoned || next == '}' || next == ']')
             return false;
+        // A key shows that a list was not closed.
+        if (closer == ']' && key_at(self, self->at).length > 0) {
+            self->at = comma ? comma : self->at;
+            return false;
+        }
+        comma = next == ',' ? self->at : NULL;
         if (next == ',') {
             ++*commas;
         } else if (closer == ']' || next == '"' ||

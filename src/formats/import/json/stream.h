@@ -22,7 +22,7 @@ typedef struct {
     bool (*in_turn)(void *context, const sonde_json_batch *batch, uint64_t first_event,
                     GError **error);
     // Each thread has a state, and takes its batches after their turn, in parallel.
-    void *(*begin_thread)(void *context);
+    void *(*begin_thread)(void *context, int threads);
     void (*take)(void *state, const sonde_json_batch *batch, uint64_t first_event);
     void (*end_thread)(void *state);
 } sonde_json_consumer;

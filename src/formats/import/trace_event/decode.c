@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#define SHAPE_BUDGET ((size_t)40 << 20)
 #define US_TO_NS_DIGITS 3
 // Beyond this, sums and differences of times could overflow. It is 146 years.
 #define MAX_TIME_NS ((INT64_C(1) << 62) - 1)
@@ -25,12 +26,12 @@ struct sonde_decoder {
     uint64_t place;
 };
 
-sonde_decoder *sonde_decoder_new(const sonde_shape_context *context, sonde_held *held)
+sonde_decoder *sonde_decoder_new(const sonde_shape_context *context, sonde_held *held, int threads)
 {
     sonde_decoder *self = g_new(sonde_decoder, 1);
     *self = (sonde_decoder){context,
                             held,
-                            sonde_shapes_new(context),
+                            sonde_shapes_new(context, SHAPE_BUDGET / MAX(threads, 2)),
                             sonde_appender_new(context->lanes->source->writer),
                             .text = g_string_new(NULL),
                             .totals = SONDE_NO_TOTALS};

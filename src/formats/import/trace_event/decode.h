@@ -13,7 +13,8 @@ typedef struct {
 
 typedef struct sonde_decoder sonde_decoder;
 
-sonde_decoder *sonde_decoder_new(const sonde_shape_context *context, sonde_held *held);
+// It shares a memory budget with the decoders of all `threads`.
+sonde_decoder *sonde_decoder_new(const sonde_shape_context *context, sonde_held *held, int threads);
 // `place` is the event's number in the file.
 void sonde_decode(sonde_decoder *decoder, sonde_record record, uint64_t place);
 // Writes what is buffered, and gives what this decoder has seen.

@@ -61,7 +61,7 @@ static const struct {
     {"connection_id", SONDE_ARG_CORRELATION, LINKED_KINDS, true},
     {"External id", SONDE_ARG_OPERATOR_ID, ANY_KIND},
     {"Input Dims", SONDE_ARG_SHAPES, ANY_KIND},
-    {"bytes", SONDE_ARG_BYTES, KIND(COPY) | KIND(MEMSET) | KIND(API)},
+    {"bytes", SONDE_ARG_BYTES, KIND(COPY) | KIND(MEMSET)},
     {"size", SONDE_ARG_BYTES, KIND(COPY) | KIND(MEMSET) | KIND(API)},
     {"size(B)", SONDE_ARG_BYTES, KIND(COPY) | KIND(MEMSET)},
     {"size(Byte)", SONDE_ARG_BYTES, KIND(COPY) | KIND(SUBTASK)},
@@ -82,9 +82,15 @@ static const struct {
     {"Src Rank", SONDE_ARG_PEER, KIND(KERNEL) | KIND(OPERATOR), true},
 };
 
+// Rules out most comparisons by their first letter, in either case.
+static bool may_match(const char *a, const char *b)
+{
+    return ((*a ^ *b) & ~('a' - 'A')) == 0;
+}
+
 static bool is_word(sonde_text text, const char *word)
 {
-    return text.length == strlen(word) && g_ascii_strncasecmp(text.data, word, text.length) == 0;
+    return text.length > 0 && may_match(text.data, word) && text.length == strlen(word) && g_ascii_strncasecmp(text.data, word, text.length) == 0;
 }
 
 const sonde_arg *sonde_find_original(const sonde_event *event, const char *name)
@@ -177,6 +183,16 @@ static void add_transfer(sonde_description *self)
         add_arg(self, sonde_arg_int(SONDE_ARG_TARGET_MEMORY, transfer.target));
 }
 
+// The start of the file may not tell, but the arguments of ROCm's and CUPTI's records do.
+static sonde_api api_of(const sonde_file_traits *file, const sonde_event *event)
+{
+    if (file->device_api)
+        return file->device_api;
+    if (sonde_find_original(event, "kind") || sonde_find_original(event, "cid"))
+        return SONDE_API_HIP;
+    return sonde_find_original(event, "context") ? SONDE_API_CUDA : SONDE_API_NONE;
+}
+
 static void describe_device_span(const sonde_file_traits *file, sonde_description *self)
 {
     sonde_event *event = &self->event;
@@ -184,7 +200,7 @@ static void describe_device_span(const sonde_file_traits *file, sonde_descriptio
     self->device = sonde_original_int(event, "device", SONDE_NO_NUMBER);
     self->context = sonde_original_int(event, "context", SONDE_NO_NUMBER);
     if (is_kind(event, DEVICE_KINDS))
-        event->api = file->device_api;
+        event->api = api_of(file, event);
     if (event->kind == SONDE_KIND_SYNC)
         event->action = sync_action(event->name);
     if (is_kind(event, KIND(COPY) | KIND(MEMSET)))
@@ -201,10 +217,11 @@ static bool describe_by_category(const sonde_file_traits *file, sonde_descriptio
         i++;
     if (i == G_N_ELEMENTS(categories))
         return false;
-    sonde_traits call = sonde_classify_api_call(event->name);
-    bool has_id = sonde_find_original(event, "correlation");
+    sonde_traits call = {0};
+    if (categories[i].kind == SONDE_KIND_API)
+ call = sonde_classify_api_call(event->name);
     // Any program may have a category "runtime".
-    if (is_word(event->category, "runtime") && !call.api && !has_id)
+    if (is_word(event->category, "runtime") && !call.api && !sonde_find_original(event, "correlation"))
         return false;
     event->kind = categories[i].kind;
     event->flags |= categories[i].flags;
@@ -213,8 +230,7 @@ static bool describe_by_category(const sonde_file_traits *file, sonde_descriptio
     if (categories[i].on_device)
         describe_device_span(file, self);
     else if (event->kind == SONDE_KIND_API)
-        apply_traits(event, call);
-    else
+        apply_traits(event, (sonde_traits){call.api ? call.api : api_of(file, event), call.action, call.flags}); else
         describe_host_span(self);
     if (file->is_ascend && is_kind(event, KIND(OPERATOR) | KIND(RANGE)) &&
         !sonde_find_original(event, "External id"))
@@ -324,7 +340,7 @@ static void give_meaning(sonde_description *self, sonde_arg *arg)
     const char *name = sonde_key_name(arg->key);
     for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++) {
         sonde_meaning meaning = meanings[i].meaning;
-        if (!is_kind(&self->event, meanings[i].kinds) ||
+        if (!may_match(name, meanings[i].name) || !is_kind(&self->event, meanings[i].kinds) ||
             g_ascii_strcasecmp(name, meanings[i].name) || sonde_event_arg(&self->event, meaning))
             continue;
         arg->key = sonde_key_with_meaning(arg->key, meaning);
@@ -360,10 +376,8 @@ void sonde_describe_event(const sonde_file_traits *file, sonde_description *self
     if (self->event.type == SONDE_SPAN) {
         describe_span(file, self);
     } else if (self->event.type == SONDE_FLOW) {
-        bool leaves_call = sonde_text_is(category, "ac2g") || sonde_text_is(category, "async");
-        self->on_host = (leaves_call && self->phase == 's' && !file->is_ascend &&
-                         file->device_api != SONDE_API_NONE) ||
-                        sonde_text_is(category, "fwdbwd");
+        bool is_launch = sonde_text_is(category, "ac2g") || (sonde_text_is(category, "async") && file->device_api);
+        self->on_host = (is_launch && self->phase == 's') || sonde_text_is(category, "fwdbwd");
     } else {
         self->on_host = sonde_text_is(category, "cpu_instant_event") ||
                         sonde_text_is(self->event.name, "[memory]");

@@ -9,7 +9,7 @@
 #include "core/report/event.h"
 
 // The most arguments that describing and refining an event add.
-#define SONDE_ADDED_ARGS 16
+#define SONDE_ADDED_ARGS 24
 
 enum {
     SONDE_DIALECT_KINETO = 1 << 0,

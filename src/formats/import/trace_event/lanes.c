@@ -27,6 +27,7 @@ sonde_import_lanes *sonde_import_lanes_new(sonde_source *source)
 {
     sonde_import_lanes *self = g_new0(sonde_import_lanes, 1);
     self->source = source;
+ self->key = g_string_new(NULL);
     g_mutex_init(&self->lock);
     self->labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_label);
     self->lanes_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -42,6 +43,7 @@ void sonde_import_lanes_free(sonde_import_lanes *self)
     g_hash_table_unref(self->labels);
     g_hash_table_unref(self->lanes_by_key);
     g_ptr_array_unref(self->lanes);
+ g_string_free(self->key, true);
     g_free(self);
 }
 
@@ -51,9 +53,11 @@ static int64_t number_of(sonde_text id)
     return sonde_parse_scaled(id, 0, &number) ? number : SONDE_NO_NUMBER;
 }
 
-static GString *new_key(sonde_text pid, const sonde_text *tid)
+// Valid until the next call.
+static GString *make_key(sonde_import_lanes *self, sonde_text pid, const sonde_text *tid)
 {
-    GString *key = g_string_new_len(pid.data, (gssize)pid.length);
+    GString *key = g_string_append_c(g_string_truncate(self->key, 0), tid ? 't' : 'p');
+    g_string_append_len(key, pid.data, (gssize)pid.length);
     if (tid)
         g_string_append_len(g_string_append_c(key, KEY_SEPARATOR), tid->data, (gssize)tid->length);
     return key;
@@ -61,30 +65,30 @@ static GString *new_key(sonde_text pid, const sonde_text *tid)
 
 static sonde_row_label *find_label(sonde_import_lanes *self, sonde_text pid, const sonde_text *tid)
 {
-    g_autoptr(GString) key = new_key(pid, tid);
-    g_string_prepend_c(key, tid ? 't' : 'p');
+    GString *key = make_key(self, pid, tid);
     sonde_row_label *label = g_hash_table_lookup(self->labels, key->str);
     if (label)
         return label;
-    sonde_text id = tid ? *tid : pid;
+    char *kept_key = g_strdup(key->str);
+ sonde_text id = tid ? *tid : pid;
     label = g_new(sonde_row_label, 1);
     *label = (sonde_row_label){tid ? find_label(self, pid, NULL) : NULL,
                                g_strndup(id.data, id.length), number_of(id)};
-    g_hash_table_insert(self->labels, g_strdup(key->str), label);
+    g_hash_table_insert(self->labels, kept_key, label);
     return label;
 }
 
 static sonde_import_lane *find_lane(sonde_import_lanes *self, sonde_text pid, sonde_text tid,
                              sonde_lane_class class, const char *part)
 {
-    g_autoptr(GString) key = new_key(pid, &tid);
+    GString *key = make_key(self, pid, &tid);
     g_string_append_c(key, KEY_SEPARATOR);
     g_string_append(g_string_append_c(key, (char)('0' + class)), part ? part : "");
     sonde_import_lane *lane = g_hash_table_lookup(self->lanes_by_key, key->str);
     if (lane)
         return lane;
-    sonde_track_info info =
-        sonde_track_new(self->source->host, SONDE_TRACK_GROUP, SONDE_NO_NUMBER, NULL);
+    char *kept_key = g_strdup(key->str);
+ sonde_track_info info = sonde_track_new(self->source->host, SONDE_TRACK_GROUP, SONDE_NO_NUMBER, NULL);
     lane = g_new(sonde_import_lane, 1);
     *lane = (sonde_import_lane){find_label(self, pid, &tid),
                          class,
@@ -92,7 +96,7 @@ static sonde_import_lane *find_lane(sonde_import_lanes *self, sonde_text pid, so
                          sonde_writer_add_track(self->source->writer, &info),
                          .device = SONDE_NO_NUMBER,
                          .context = SONDE_NO_NUMBER};
-    g_hash_table_insert(self->lanes_by_key, g_strdup(key->str), lane);
+    g_hash_table_insert(self->lanes_by_key, kept_key, lane);
     g_ptr_array_add(self->lanes, lane);
     return lane;
 }

@@ -40,6 +40,7 @@ typedef struct {
     GMutex lock;
     GHashTable *labels, *lanes_by_key;
     GPtrArray *lanes;
+    GString *key;
     unsigned dialects;
 } sonde_import_lanes;
 

@@ -74,23 +74,23 @@ static bool may_be_none(sonde_meaning meaning)
            meaning == SONDE_ARG_WAIT_STREAM || meaning == SONDE_ARG_WAIT_CORRELATION;
 }
 
+// A number in quotes stays as it is, and its value is added.
 static bool read_numbers(sonde_event *event, sonde_arg *args)
 {
     bool is_usual = true;
-    for (sonde_arg *arg = args; arg < args + event->arg_count; arg++) {
+    for (sonde_arg *arg = args, *end = args + event->arg_count; arg < end; arg++) {
         sonde_meaning meaning = sonde_key_meaning(arg->key);
         if (!may_be_none(meaning) && meaning != SONDE_ARG_BYTES && meaning != SONDE_ARG_OPERATOR_ID)
             continue;
-        int64_t number;
-        if (arg->type == SONDE_VALUE_TEXT && sonde_parse_scaled(arg->text, 0, &number)) {
-            *arg = sonde_arg_int(arg->key, number);
-            is_usual = false;
-        }
-        if (arg->type != SONDE_VALUE_INT ||
-            (may_be_none(meaning) && (arg->integer == -1 || arg->integer == SONDE_ASCEND_NO_ID))) {
-            arg->key = sonde_key_with_meaning(arg->key, SONDE_ARG_NONE);
-            is_usual = false;
-        }
+        int64_t number = arg->integer;
+        bool is_quoted = arg->type == SONDE_VALUE_TEXT && sonde_parse_scaled(arg->text, 0, &number);
+        bool is_none = may_be_none(meaning) && (number == -1 || number == SONDE_ASCEND_NO_ID);
+        if (arg->type == SONDE_VALUE_INT && !is_none)
+            continue;
+        arg->key = sonde_key_with_meaning(arg->key, SONDE_ARG_NONE);
+        if (is_quoted && !is_none)
+            args[event->arg_count++] = sonde_arg_int(meaning, number);
+        is_usual = false;
     }
     return is_usual;
 }

@@ -2,35 +2,26 @@
 
 #include <errno.h>
 #include <math.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
+
+#include "core/report/dictionary.h"
 #include "formats/outline.h"
 
-// The cache starts again when it holds this many shapes, or this many bytes.
-#define MAX_SHAPES 16384
-#define MAX_SHAPE_BYTES ((size_t)6 << 20)
-#define SLOT_COUNT (2 * MAX_SHAPES)
+#define ARENA_CHUNK ((size_t)64 << 10)
 #define COPY_STEP 32
 #define IN_ARGS 0x80
 // A double holds integers up to this exactly, so that one division rounds correctly.
 #define MAX_EXACT (INT64_C(1) << 53)
 
-typedef struct {
-    sonde_event_shape shape;
-    size_t signature_size;
-    char signature[];
-} cached_shape;
-
 struct sonde_shapes {
     const sonde_shape_context *context;
-    struct {
-        uint64_t hash;
-        cached_shape *shape;
-    } slots[SLOT_COUNT];
-    uint64_t shaping[SONDE_JSON_MAX_LAYOUTS]; // By layout: a bit for each member whose value counts.
-    GPtrArray *memory;
-    size_t count, bytes;
+    sonde_dictionary signatures;
+    GPtrArray *shapes; // By the number of their signature.
+    // By layout: a bit for each member whose value counts.
+    uint64_t shaping[SONDE_JSON_MAX_LAYOUTS];
+    GPtrArray *chunks; // What shapes are allocated from.
+    char *free;
+    size_t free_size, used, budget;
     char *signature;
     size_t capacity;
 };
@@ -62,28 +53,37 @@ void sonde_read_rare_value(const sonde_json_member *member, sonde_arg *arg)
     }
 }
 
-sonde_shapes *sonde_shapes_new(const sonde_shape_context *context)
+sonde_shapes *sonde_shapes_new(const sonde_shape_context *context, size_t budget)
 {
     sonde_shapes *self = g_new0(sonde_shapes, 1);
     self->context = context;
+    self->budget = budget;
+    self->shapes = g_ptr_array_new();
+    self->chunks = g_ptr_array_new_with_free_func(g_free);
     self->signature = g_malloc(self->capacity = COPY_STEP);
-    self->memory = g_ptr_array_new_with_free_func(g_free);
     return self;
 }
 
 void sonde_shapes_free(sonde_shapes *self)
 {
-    g_ptr_array_unref(self->memory);
+    sonde_dictionary_clear(&self->signatures);
+    g_ptr_array_unref(self->shapes);
+    g_ptr_array_unref(self->chunks);
     g_free(self->signature);
     g_free(self);
 }
 
 static void *allocate(sonde_shapes *self, size_t size)
 {
-    void *memory = g_malloc(size + 1);
-    g_ptr_array_add(self->memory, memory);
-    self->bytes += size;
-    return memory;
+    size += -size % sizeof(uint64_t);
+    if (size >= self->free_size) {
+        self->free_size = size + ARENA_CHUNK;
+        g_ptr_array_add(self->chunks, self->free = g_malloc(self->free_size));
+    }
+    self->free += size;
+    self->free_size -= size;
+    self->used += size;
+    return self->free - size;
 }
 
 static sonde_handling handling_of(char phase, sonde_event *event)
@@ -126,19 +126,15 @@ typedef struct {
 
 static uint32_t *field_for(sonde_event_shape *shape, other_members *others, sonde_text key)
 {
-    const struct {
-        const char *key;
-        uint32_t *field;
-    } fields[] = {
-        {"ph", &others->phase},    {"name", &shape->name},   {"cat", &shape->category},
-        {"pid", &shape->pid},      {"tid", &shape->tid},     {"ts", &shape->time},
-        {"dur", &shape->duration}, {"bp", &others->binding}, {SONDE_OUTLINE_MEMBER, &others->tags},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
-        if (sonde_text_is(key, fields[i].key))
-            return fields[i].field;
-    }
-    return NULL;
+    return sonde_text_is(key, "ph") ? &others->phase
+    : sonde_text_is(key, "name") ? &shape->name
+    : sonde_text_is(key, "cat") ? &shape->category
+    : sonde_text_is(key, "pid") ? &shape->pid
+    : sonde_text_is(key, "tid") ? &shape->tid
+    : sonde_text_is(key, "ts") ? &shape->time
+    : sonde_text_is(key, "dur") ? &shape->duration
+    : sonde_text_is(key, "bp") ? &others->binding
+    : sonde_text_is(key, SONDE_OUTLINE_MEMBER) ? &others->tags : NULL;
 }
 
 static void add_source(sonde_event_shape *shape, uint32_t member)
@@ -228,7 +224,7 @@ static void keep_constants(sonde_shapes *self, sonde_event_shape *shape, const s
 
 static void learn_meaning(sonde_shapes *self, sonde_event_shape *shape, sonde_record record)
 {
-    g_autofree sonde_arg *args = g_new0(sonde_arg, shape->source_count + SONDE_ADDED_ARGS);
+    g_autofree sonde_arg *args = g_new(sonde_arg, shape->source_count + SONDE_ADDED_ARGS);
     bool types_vary = false;
     for (uint32_t i = 0; i < shape->source_count; i++) {
         const sonde_json_member *member = &record.members[shape->sources[i].member];
@@ -357,35 +353,27 @@ static size_t write_signature(sonde_shapes *self, sonde_record record)
 }
 
 G_GNUC_NO_INLINE static const sonde_event_shape *add_shape(sonde_shapes *self, sonde_record record,
-                                                           uint64_t hash, size_t size)
+                                                           sonde_text signature)
 {
-    if (self->count == MAX_SHAPES || self->bytes > MAX_SHAPE_BYTES) {
-        memset(self->slots, 0, sizeof self->slots);
-        g_ptr_array_set_size(self->memory, 0);
-        self->count = self->bytes = 0;
+    if (self->used > self->budget) {
+        sonde_dictionary_reset(&self->signatures);
+        sonde_dictionary_add(&self->signatures, signature);
+        g_ptr_array_set_size(self->shapes, 0);
+        g_ptr_array_set_size(self->chunks, 0);
+        self->free_size = self->used = 0;
     }
-    cached_shape *cached = allocate(self, sizeof *cached + size);
-    cached->signature_size = size;
-    memcpy(cached->signature, self->signature, size);
-    learn(self, &cached->shape, record);
-    size_t slot = hash % SLOT_COUNT;
-    while (self->slots[slot].shape)
-        slot = (slot + 1) % SLOT_COUNT;
-    self->slots[slot].hash = hash;
-    self->slots[slot].shape = cached;
-    self->count++;
-    return &cached->shape;
+    sonde_event_shape *shape = allocate(self, sizeof *shape);
+    learn(self, shape, record);
+    g_ptr_array_add(self->shapes, shape);
+    self->used += signature.length;
+    return shape;
 }
 
 const sonde_event_shape *sonde_shapes_find(sonde_shapes *self, sonde_record record)
 {
     size_t size = write_signature(self, record);
-    uint64_t hash = XXH3_64bits(self->signature, size);
-    for (size_t slot = hash % SLOT_COUNT; self->slots[slot].shape; slot = (slot + 1) % SLOT_COUNT) {
-        const cached_shape *cached = self->slots[slot].shape;
-        if (self->slots[slot].hash == hash && cached->signature_size == size &&
-            memcmp(cached->signature, self->signature, size) == 0)
-            return &cached->shape;
-    }
-    return add_shape(self, record, hash, size);
+    sonde_text signature = {self->signature, size};
+    uint32_t number = sonde_dictionary_add(&self->signatures, signature);
+    return G_LIKELY(number < self->shapes->len) ? self->shapes->pdata[number]
+                                                : add_shape(self, record, signature);
 }

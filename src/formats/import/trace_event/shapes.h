@@ -56,7 +56,8 @@ typedef struct {
 
 typedef struct sonde_shapes sonde_shapes;
 
-sonde_shapes *sonde_shapes_new(const sonde_shape_context *context);
+// It forgets all and starts again when it holds `budget` bytes.
+sonde_shapes *sonde_shapes_new(const sonde_shape_context *context, size_t budget);
 void sonde_shapes_free(sonde_shapes *shapes);
 // Valid until the next call.
 const sonde_event_shape *sonde_shapes_find(sonde_shapes *shapes, sonde_record record);

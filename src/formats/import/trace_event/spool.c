@@ -8,8 +8,8 @@
 // A spool that stays below this size needs no file.
 #define BUFFER_SIZE ((size_t)1 << 20)
 // Fetching goes along one lane at a time, so it skips forward and seldom returns.
-#define PAGE_SIZE ((size_t)8 << 10)
-#define PAGE_COUNT 1024
+#define PAGE_SIZE ((size_t)4 << 10)
+#define PAGE_COUNT 2048
 
 // An entry is its size, the event, its arguments, and then all their text in order.
 struct sonde_spool {

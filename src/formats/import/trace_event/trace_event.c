@@ -113,11 +113,11 @@ static bool take_members(void *context, const sonde_json_batch *batch, uint64_t 
     return sonde_writer_check(self->source->writer, error);
 }
 
-static void *begin_thread(void *context)
+static void *begin_thread(void *context, int threads)
 {
     worker *state = g_new(worker, 1);
     state->trace = context;
-    state->decoder = sonde_decoder_new(&state->trace->context, state->trace->held);
+    state->decoder = sonde_decoder_new(&state->trace->context, state->trace->held, threads);
     return state;
 }
 

@@ -1,0 +1,34 @@
+// Imports any bytes as Trace Event JSON, whole and in small blocks. Both must come out alike.
+#include "formats/import/trace_event/trace_event.h"
+#include "fuzz.h"
+
+// The count of events, or -1 if the text is refused.
+static int64_t import(const uint8_t *data, size_t size, size_t block_size)
+{
+    int fd = memory_file(data, size);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autoptr(sonde_input) input = sonde_input_open(path, NULL);
+    close(fd);
+    if (!input || !sonde_input_is_plain(input))
+        return -1;
+    g_autoptr(sonde_writer) writer = sonde_writer_new(memory_file("", 0), "report");
+    g_autoptr(json_t) metadata = json_object();
+    sonde_track_info host = sonde_track_new(0, SONDE_TRACK_HOST, 0, NULL);
+    sonde_source source = {"trace",
+                           input,
+                           &(sonde_import_options){0},
+                           writer,
+                           sonde_writer_add_track(writer, &host),
+                           .metadata = metadata};
+    if (!sonde_import_trace_events(&source, (sonde_json_tuning){block_size, 1}, NULL) ||
+        !sonde_writer_finish(writer, NULL))
+        return -1;
+    return (int64_t)sonde_writer_event_count(writer);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (import(data, size, size + 1) != import(data, size, size % 211 + 1))
+        abort();
+    return 0;
+}

@@ -1,0 +1,16 @@
+# Each fuzz target replays the inputs kept in its folder. scripts/fuzz links it to libFuzzer instead.
+set(fuzz ${PROJECT_SOURCE_DIR}/tests/fuzz)
+foreach(name scanner reader)
+  add_executable(fuzz_${name} ${fuzz}/fuzz_${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE sonde_formats)
+  if(SONDE_FUZZ)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz_${name} PRIVATE ${fuzz}/replay.c)
+    file(GLOB kept CONFIGURE_DEPENDS ${fuzz}/${name}/*)
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${kept})
+  endif()
+endforeach()
+# The reader's findings have wrong checksums, so it gets a copy of this file that trusts them.
+target_sources(fuzz_reader PRIVATE ${PROJECT_SOURCE_DIR}/src/core/report/format.c)
+target_compile_definitions(fuzz_reader PRIVATE FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)

@@ -164,6 +164,11 @@ def test_mangled_names(sonde, two_gpus):
                    "Instances", "Name")
 
 
+def test_kernels_named_after_their_range(sonde, shared):
+    rows = sonde.stats("gpu_kern_sum:base:nvtx-name", shared / "traces/nsys" / NSYS[0])
+    assert [(row["Name"], row["Instances"]) for row in rows] == [("saxpy/saxpy", 5)]
+
+
 def test_gpu_trace_lists_each_operation_in_order(sonde, two_gpus):
     rows = sonde.stats("gpu_trace", two_gpus)
     assert [row["Start (ns)"] for row in rows] == sorted(row["Start (ns)"] for row in rows)

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/table/memory.h"
@@ -130,10 +131,38 @@ static void short_names_keep_what_tells_them_apart(void **state)
     }
 }
 
+static void numbers_are_spelled_exactly(void **state)
+{
+    const struct {
+        sonde_cell cell;
+        int decimals;
+        const char *text;
+    } cases[] = {
+        {SONDE_INT(0), 1, "0"},
+        {SONDE_INT(-999), 0, "-999"},
+        {SONDE_INT(INT64_MIN), 0, "-9,223,372,036,854,775,808"},
+        {SONDE_REAL(4.194304), 3, "4.194"},
+        {SONDE_REAL(0.004), 3, "0.004"},
+        {SONDE_REAL(999.96), 1, "1,000.0"},
+        {SONDE_REAL(-1234.25), 1, "-1,234.3"},
+        {SONDE_REAL(-0.01), 1, "0.0"},
+        {SONDE_REAL(1e18), 1, "1,000,000,000,000,000,000.0"},
+        {SONDE_REAL(0.125), -1, "0.125"},
+        {SONDE_REAL(NAN), 1, ""},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        sonde_cell_format(text, &(sonde_column){"", SONDE_COLUMN_AMOUNT, cases[i].decimals},
+                          &cases[i].cell, true);
+        assert_string_equal(text->str, cases[i].text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(text_is_harmless_and_fits),
+        cmocka_unit_test(numbers_are_spelled_exactly),
         cmocka_unit_test(jansson_reads_back_every_cell),
         cmocka_unit_test(short_names_keep_what_tells_them_apart),
     };

@@ -17,7 +17,9 @@
     (SONDE_BIT(SONDE_KIND_API) | SONDE_BIT(SONDE_KIND_OTHER) | SONDE_BIT(SONDE_KIND_COLLECTIVE))
 
 enum {
-    SIEVE_BITS = 23
+    SIEVE_BITS = 23,
+    // Up to five sorters are alive at once, and their input is nearly in order already.
+    STAGE_BUDGET = 4 << 20,
 };
 
 struct sonde_links {
@@ -64,7 +66,7 @@ typedef struct {
 
 static sonde_sorter *pending_sorter(size_t link_bytes, size_t key_count)
 {
-    return sonde_sorter_new(offsetof(pending, link) + link_bytes, key_count, SONDE_SORTER_BUDGET);
+    return sonde_sorter_new(offsetof(pending, link) + link_bytes, key_count, STAGE_BUDGET);
 }
 
 static sonde_track_id process_of(const join *self, sonde_track_id track)
@@ -161,7 +163,7 @@ static sonde_sorter *read_targets(const join *self, const id_join *stage, uint32
         &ranks, self->report, SONDE_ON_HOSTS,
         (sonde_selection){
             .types = SONDE_BIT(SONDE_SPAN), .kinds = kinds, .args = SONDE_ARGS_CANONICAL});
-    sonde_sorter *targets = sonde_sorter_new(sizeof(target), 4, SONDE_SORTER_BUDGET);
+    sonde_sorter *targets = sonde_sorter_new(sizeof(target), 4, STAGE_BUDGET);
     for (const sonde_event *event; (event = sonde_cursor_next(cursor));) {
         int64_t id = sonde_event_int(event, meaning, SONDE_NO_ID);
         if (id == SONDE_NO_ID)
@@ -310,7 +312,7 @@ sonde_links *sonde_links_new(sonde_report *report, const sonde_filter *filter, G
 {
     g_autoptr(sonde_links) links = g_atomic_rc_box_new0(sonde_links);
     links->steps = sonde_steps_find(report, filter);
-    links->by_start = sonde_sorter_new(sizeof(finished), 1, SONDE_SORTER_BUDGET);
+    links->by_start = sonde_sorter_new(sizeof(finished), 1, STAGE_BUDGET);
     join self = {.report = report,
                  .filter = filter,
                  .result = links,

@@ -3,7 +3,7 @@
 // The labels made here are negative: -1 is the first of `texts`.
 struct sonde_labels {
     sonde_report *report;
-    bool wants_base, wants_mangled;
+    bool wants_base, wants_mangled, wants_range;
     GStringChunk *storage;
     GPtrArray *texts;
     GHashTable *numbers; // Text to its place in `texts`, plus 1.
@@ -25,6 +25,7 @@ sonde_labels *sonde_labels_new(const sonde_request *request)
         .report = request->report,
         .wants_base = sonde_request_has(request, "base"),
         .wants_mangled = sonde_request_has(request, "mangled"),
+        .wants_range = sonde_request_has(request, "nvtx-name"),
         .storage = g_string_chunk_new(BUFSIZ),
         .texts = g_ptr_array_new(),
         .numbers = g_hash_table_new(g_str_hash, g_str_equal),
@@ -155,6 +156,22 @@ static int64_t label_of_kernel(sonde_labels *labels, const sonde_event *kernel)
     if (!name.length)
         name = labels->wants_mangled ? kernel->name : sonde_base_name(kernel->name);
     return sonde_label(labels, name);
+}
+
+int64_t sonde_label_of_linked_kernel(sonde_labels *labels, const sonde_link *link)
+{
+    int64_t label = link->work.name_id;
+    if (sonde_labels_need_args(labels)) {
+        g_autoptr(sonde_cursor) cursor =
+            sonde_cursor_at(labels->report, link->work.id, SONDE_ARGS_CANONICAL);
+        const sonde_event *kernel = sonde_cursor_next(cursor);
+        label = kernel ? label_of_kernel(labels, kernel) : label;
+    }
+    if (!labels->wants_range || !link->range.track)
+        return label;
+    g_string_append(labels->scratch, sonde_report_name(labels->report, link->range.name_id));
+    g_string_append(g_string_append_c(labels->scratch, '/'), sonde_label_text(labels, label));
+    return intern_scratch(labels);
 }
 
 static const char *api_title(const sonde_event *event)

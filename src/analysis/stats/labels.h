@@ -1,11 +1,11 @@
 // The names that statistics show, as numbers that fit in a key.
 #pragma once
 
-#include "analysis/analysis.h"
+#include "analysis/links/links.h"
 
 typedef struct sonde_labels sonde_labels;
 
-// The request's :base or :mangled chooses the form of kernel names.
+// The request's :base, :mangled and :nvtx-name choose the form of kernel names.
 sonde_labels *sonde_labels_new(const sonde_request *request);
 void sonde_labels_free(sonde_labels *labels);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_labels, sonde_labels_free)
@@ -22,6 +22,8 @@ int64_t sonde_label_of_call(sonde_labels *labels, uint32_t name_id);
 int64_t sonde_label_of_range(sonde_labels *labels, const sonde_event *range);
 // A kernel's name, "[CUDA memcpy Host-to-Device]" or "[CUDA memset]".
 int64_t sonde_label_of_work(sonde_labels *labels, const sonde_event *work);
+// A kernel's name; under :nvtx-name, "range/name".
+int64_t sonde_label_of_linked_kernel(sonde_labels *labels, const sonde_link *link);
 // "CUDA_KERNEL", "MEMORY_OPER" or "CUDA_API".
 int64_t sonde_label_of_category(sonde_labels *labels, const sonde_event *event);
 

@@ -20,20 +20,10 @@ enum {
     SERIES_COUNT
 };
 
-static int64_t label_of_kernel(sonde_sheet *sheet, const sonde_span_ref *kernel)
-{
-    if (!sonde_labels_need_args(sheet->labels))
-        return kernel->name_id;
-    g_autoptr(sonde_cursor) cursor =
-        sonde_cursor_at(sheet->request->report, kernel->id, SONDE_ARGS_CANONICAL);
-    const sonde_event *event = sonde_cursor_next(cursor);
-    return event ? sonde_label_of_work(sheet->labels, event) : kernel->name_id;
-}
-
 static void add_execution(sonde_sheet *sheet, const sonde_link *link)
 {
     const sonde_span_ref *call = &link->launch, *kernel = &link->work;
-    int64_t key[KEY_WORDS] = {label_of_kernel(sheet, kernel),
+    int64_t key[KEY_WORDS] = {sonde_label_of_linked_kernel(sheet->labels, link),
                               sonde_label_of_call(sheet->labels, call->name_id), call->track,
                               sonde_report_track(sheet->request->report, kernel->track)->device};
     sonde_tally *tally = sheet->tally;
@@ -109,7 +99,7 @@ const sonde_analysis sonde_kern_exec_sum = {
             "Q runs from the end of the call to the start of the kernel; QCount says how often "
             "it was positive, and only those count. T runs from the start of the call until both "
             "have ended.",
-    .parameters = SONDE_PARAMETERS(SONDE_KERNEL_NAME_PARAMETERS),
+    .parameters = SONDE_PARAMETERS(SONDE_KERNEL_NAME_PARAMETERS, SONDE_RANGE_NAME_PARAMETER),
     .is_default = true,
     .run = run_kern_exec_sum,
 };
@@ -179,18 +169,30 @@ static void show_steps(const sonde_request *request, const GArray *steps, const 
     sink->end(sink);
 }
 
+// Far cheaper than the join.
+static bool has_steps(const sonde_request *request)
+{
+    g_autoptr(sonde_cursor) cursor =
+        sonde_spans_of(request, SONDE_ON_HOSTS, SONDE_BIT(SONDE_KIND_RANGE), SONDE_ARGS_NONE);
+    for (const sonde_event *range; (range = sonde_cursor_next(cursor));) {
+        if (range->action == SONDE_ACTION_STEP)
+            return true;
+    }
+    return false;
+}
+
 static bool run_step_sum(const sonde_request *request, sonde_sink *sink, GError **error)
 {
-    g_autoptr(GArray) steps = sonde_steps_find(request->report, &request->filter);
-    if (steps->len == 0)
+    if (!has_steps(request))
         return sonde_skip_for_lack(request, sink, "steps (ranges such as ProfilerStep#1)");
     g_autoptr(sonde_links) links = sonde_links_of(request, error);
     if (!links || !sonde_links_rewind(links, SONDE_DEVICE_WORK, error))
         return false;
+    const GArray *steps = sonde_links_steps(links);
     g_autofree step_work *works = g_new0(step_work, steps->len);
     int64_t outside = 0;
     for (const sonde_link *link; (link = sonde_links_next(links));) {
-        if (link->step >= 0 && (guint)link->step < steps->len)
+        if (link->step != SONDE_NO_STEP)
             add_step_work(&works[link->step], &link->work);
         else
             outside++;

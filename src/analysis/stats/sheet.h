@@ -26,6 +26,8 @@
 #define SONDE_KERNEL_NAME_PARAMETERS                                                 \
     {"base", "Name kernels without namespaces, template arguments and parameters"}, \
     {"mangled", "Name kernels as the compiler did, where the trace has that name"}
+#define SONDE_RANGE_NAME_PARAMETER \
+    {"nvtx-name", "Put the innermost range around its launch before each kernel's name"}
 // clang-format on
 
 #define SONDE_ALIASES(...) ((const char *const[]){__VA_ARGS__, NULL})

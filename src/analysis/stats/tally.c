@@ -3,12 +3,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/base/order.h"
 #include "core/base/sorter.h"
 
 #define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
 enum {
-    CACHE_BITS = 18,
+    CACHE_BITS = 16,
     CACHE_WAYS = 4, // One cache line.
     FIRST_SLOT_BITS = 6,
     FIGURE_WORDS = sizeof(sonde_figures) / sizeof(int64_t),
@@ -20,8 +21,10 @@ typedef struct {
     uint32_t series, count;
 } cached_value;
 
+// The sorter is fastest when its first key decides, so that holds the series and most values.
 typedef struct {
-    int64_t series, value, count;
+    int64_t series_and_value, value;
+    uint32_t series, count;
 } counted_value;
 
 struct sonde_tally {
@@ -58,7 +61,7 @@ static uint32_t *find_slot(const sonde_tally *tally, const int64_t *key)
     size_t mask = ((size_t)1 << tally->slot_bits) - 1;
     for (size_t at = hash >> (64 - tally->slot_bits);; at = (at + 1) & mask) {
         uint32_t *slot = &tally->slots[at];
-        if (!*slot || memcmp(group_at(tally, *slot - 1), key, tally->key_words * sizeof *key) == 0)
+        if (!*slot || sonde_compare_keys(group_at(tally, *slot - 1), key, tally->key_words) == 0)
             return slot;
     }
 }
@@ -119,7 +122,9 @@ uint32_t sonde_tally_group_count(const sonde_tally *tally)
 
 static void evict(sonde_tally *tally, const cached_value *entry)
 {
-    sonde_sorter_add(tally->values, &(counted_value){entry->series, entry->value, entry->count});
+    int64_t key = (int64_t)((uint64_t)entry->series << 32 | MIN(entry->value, UINT32_MAX));
+    sonde_sorter_add(tally->values,
+                     &(counted_value){key, entry->value, entry->series, entry->count});
 }
 
 static void count_value(sonde_tally *tally, uint32_t series, int64_t value)

@@ -30,10 +30,24 @@ static void add_work(sonde_sheet *sheet, uint32_t kinds)
     }
 }
 
+static bool add_linked_kernels(sonde_sheet *sheet, GError **error)
+{
+    g_autoptr(sonde_links) links = sonde_links_of(sheet->request, error);
+    if (!links || !sonde_links_rewind(links, KERNELS, error))
+        return false;
+    for (const sonde_link *link; (link = sonde_links_next(links));)
+        sonde_sheet_add(sheet, &(int64_t){sonde_label_of_linked_kernel(sheet->labels, link)},
+                        sonde_span_ref_ns(&link->work));
+    return true;
+}
+
 static bool run_kern_sum(const sonde_request *request, sonde_sink *sink, GError **error)
 {
     g_auto(sonde_sheet) sheet = sonde_sheet_new(request, by_name);
-    add_work(&sheet, KERNELS);
+    if (!sonde_request_has(request, "nvtx-name"))
+        add_work(&sheet, KERNELS);
+    else if (!add_linked_kernels(&sheet, error))
+        return false;
     sonde_sheet_form form = {SONDE_COLUMNS(kernel_columns), .fill = sonde_fill_named_times,
                              .subject = "kernels"};
     return sonde_sheet_show(&sheet, &form, sink, error);
@@ -46,7 +60,7 @@ const sonde_analysis sonde_gpu_kern_sum = {
     .help = "Device time of each kernel.\n"
             "Kernels that overlap each count in full. The kernels of NCCL and its like are "
             "included; comm_sum lists them alone.",
-    .parameters = SONDE_PARAMETERS(SONDE_KERNEL_NAME_PARAMETERS),
+    .parameters = SONDE_PARAMETERS(SONDE_KERNEL_NAME_PARAMETERS, SONDE_RANGE_NAME_PARAMETER),
     .is_default = true,
     .run = run_kern_sum,
 };

@@ -1,7 +1,6 @@
 #include "core/table/render.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 
 #include "core/base/error.h"
@@ -61,24 +60,49 @@ static void append_number(GString *out, const char *number, bool grouped)
     g_string_append(out, number);
 }
 
+// Writes `scaled` / 10^`decimals` backwards from `end`. printf took half the time of a long table.
+static const char *spell_scaled(int64_t scaled, int decimals, char *end)
+{
+    uint64_t rest = scaled < 0 ? -(uint64_t)scaled : (uint64_t)scaled;
+    *--end = '\0';
+    for (int place = 0; rest || place <= decimals; place++, rest /= 10) {
+        if (place && place == decimals)
+            *--end = '.';
+        *--end = (char)('0' + rest % 10);
+    }
+    if (scaled < 0)
+        *--end = '-';
+    return end;
+}
+
+static const char *spell_real(double value, int decimals, char *buffer, size_t size)
+{
+    const double exact_limit = 0x1p53;
+    decimals = MIN(decimals, MAX_DECIMALS);
+    double scaled = value;
+    for (int place = 0; place < decimals; place++)
+        scaled *= 10;
+    if (decimals < 0)
+        snprintf(buffer, size, "%.*g", DBL_DIG, value);
+    else if (fabs(scaled) >= exact_limit)
+        snprintf(buffer, size, "%.*f", decimals, value);
+    else
+        return spell_scaled(llround(scaled), decimals, buffer + size);
+    return buffer;
+}
+
 void sonde_cell_format(GString *out, const sonde_column *column, const sonde_cell *cell,
                        bool for_people)
 {
-    char number[DBL_MAX_10_EXP + MAX_DECIMALS + sizeof "-0."];
+    char buffer[DBL_MAX_10_EXP + MAX_DECIMALS + sizeof "-0."];
     bool grouped = for_people && column->type == SONDE_COLUMN_AMOUNT;
-    if (cell->type == SONDE_CELL_INT) {
-        snprintf(number, sizeof number, "%" PRId64, cell->integer);
-        append_number(out, number, grouped);
-    } else if (cell->type == SONDE_CELL_REAL && isfinite(cell->real)) {
-        if (column->decimals < 0)
-            snprintf(number, sizeof number, "%.*g", DBL_DIG, cell->real);
-        else
-            snprintf(number, sizeof number, "%.*f", MIN(column->decimals, MAX_DECIMALS),
-                     cell->real);
-        append_number(out, number, grouped);
-    } else if (cell->type == SONDE_CELL_TEXT && cell->text) {
+    if (cell->type == SONDE_CELL_INT)
+        append_number(out, spell_scaled(cell->integer, 0, buffer + sizeof buffer), grouped);
+    else if (cell->type == SONDE_CELL_REAL && isfinite(cell->real))
+        append_number(out, spell_real(cell->real, column->decimals, buffer, sizeof buffer),
+                      grouped);
+    else if (cell->type == SONDE_CELL_TEXT && cell->text)
         sonde_text_append_harmless(out, cell->text, column->type == SONDE_COLUMN_PROSE ? "\n" : "");
-    }
 }
 
 void sonde_write_out(GString *text, FILE *out)

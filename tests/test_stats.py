@@ -304,6 +304,45 @@ def test_steps_own_the_work_that_they_launched(sonde, shared):
         if row["Name"].startswith("nccl")} != set()
 
 
+@pytest.mark.parametrize("name, api", [("kineto-nvidia/h100-bert-small.json.gz", "CUDA"),
+                                       ("kineto-amd/mi300x-bert-small.json.gz", "HIP")])
+def test_device_work_is_labelled_with_the_api_of_the_calls(sonde, shared, name, api):
+    rows = sonde.stats("gpu_sum", shared / "traces" / name)
+    assert {row["Category"] for row in rows} == {f"{api}_KERNEL", "MEMORY_OPER"}
+    assert any(row["Operation"].startswith(f"[{api} memcpy ") for row in rows)
+
+
+def test_ascend_work_reaches_its_operator_and_derived_rows_are_no_work(sonde, shared):
+    name = "ascend/torch-npu-trace_view.json.gz"
+    figures = json.loads((shared / "traces/expected.json").read_text())[name]["computed"]
+    tables = sonde.stats("gpu_sum,comm_sum:base,op_sum", shared / "traces" / name)
+    count = figures["kernel_count"] + figures["collective_count"] + figures["memcpy_count"]
+    assert sum(row["Instances"] for row in tables["gpu_sum"]) == count
+    assert sum(row["GPU Ops"] for row in tables["op_sum"] if row["Instances"]) == count
+    assert [(row["Instances"], row["Total Time (ns)"]) for row in tables["comm_sum"]] == [
+        (figures["collective_count"], figures["collective_total_ns"])]
+
+
+def test_mpi_and_graphics_calls_have_summaries_of_their_own(sonde, shared, tmp_path):
+    copy = tmp_path / "more.sqlite"
+    copy.write_bytes((shared / "traces/nsys" / NSYS[1]).read_bytes())
+    before = sonde.stats("api_sum", copy)
+    sources = {"mpi_event_sum": ("MPI_OTHER_EVENTS", "textId", "MPI_Init"),
+               "opengl_api_sum": ("OPENGL_API", "nameId", "glFinish"),
+               "vulkan_api_sum": ("VULKAN_API", "nameId", "vkQueueSubmit")}
+    with contextlib.closing(sqlite3.connect(copy)) as database, database:
+        for table, column, call in sources.values():
+            text = database.execute("INSERT INTO StringIds (value) VALUES (?)", [call]).lastrowid
+            database.execute(f"CREATE TABLE {table} AS SELECT start, start + 7 AS end, globalTid, "
+                             f"{text} AS {column} FROM CUPTI_ACTIVITY_KIND_RUNTIME LIMIT 3")
+    tables = sonde.stats(",".join(["api_sum", *sources]), copy)
+    assert tables["api_sum"] == before
+    for name, (_, _, call) in sources.items():
+        (row,) = tables[name]
+        assert (row["Name"], *list(row.values())[:3]) == (call, 100, 21, 3)
+    assert "Total Time(ns)" in tables["opengl_api_sum"][0]
+
+
 def test_span_counts_and_totals_are_the_expected_ones(sonde, shared):
     expected = json.loads((shared / "traces/expected.json").read_text())
     traces = {name: entry["computed"] for name, entry in expected.items()

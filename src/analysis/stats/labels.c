@@ -4,6 +4,8 @@
 struct sonde_labels {
     sonde_report *report;
     bool wants_base, wants_mangled, wants_range;
+    bool knows_api;
+    sonde_api api; // Of the report's calls.
     GStringChunk *storage;
     GPtrArray *texts;
     GHashTable *numbers; // Text to its place in `texts`, plus 1.
@@ -153,6 +155,8 @@ static int64_t label_of_kernel(sonde_labels *labels, const sonde_event *kernel)
         return kernel->name_id;
     sonde_text name = sonde_event_text(kernel, labels->wants_mangled ? SONDE_ARG_MANGLED_NAME
                                                                      : SONDE_ARG_SHORT_NAME);
+    if (!name.length && !labels->wants_mangled && kernel->kind == SONDE_KIND_COLLECTIVE)
+        name = sonde_event_text(kernel, SONDE_ARG_COLLECTIVE);
     if (!name.length)
         name = labels->wants_mangled ? kernel->name : sonde_base_name(kernel->name);
     return sonde_label(labels, name);
@@ -174,9 +178,19 @@ int64_t sonde_label_of_linked_kernel(sonde_labels *labels, const sonde_link *lin
     return intern_scratch(labels);
 }
 
-static const char *api_title(const sonde_event *event)
+// PyTorch's traces name the API only in their calls, so device work borrows it from those.
+static sonde_api api_of(sonde_labels *labels, const sonde_event *event)
 {
-    return event->api < SONDE_API_COUNT ? api_titles[event->api] : NULL;
+    if (event->api != SONDE_API_NONE)
+        return event->api;
+    if (!labels->knows_api) {
+        g_autoptr(sonde_cursor) cursor = sonde_cursor_new(
+            labels->report, &(sonde_selection){.kinds = SONDE_BIT(SONDE_KIND_API)});
+        for (const sonde_event *call; !labels->api && (call = sonde_cursor_next(cursor));)
+            labels->api = api_titles[call->api] ? call->api : SONDE_API_NONE;
+        labels->knows_api = true;
+    }
+    return labels->api;
 }
 
 int64_t sonde_label_of_work(sonde_labels *labels, const sonde_event *work)
@@ -184,8 +198,9 @@ int64_t sonde_label_of_work(sonde_labels *labels, const sonde_event *work)
     if (work->kind != SONDE_KIND_COPY && work->kind != SONDE_KIND_MEMSET)
         return label_of_kernel(labels, work);
     GString *text = g_string_append_c(labels->scratch, '[');
-    if (api_title(work))
-        g_string_append_c(g_string_append(text, api_title(work)), ' ');
+    const char *api = api_titles[api_of(labels, work)];
+    if (api)
+        g_string_append_c(g_string_append(text, api), ' ');
     g_string_append(text, work->kind == SONDE_KIND_COPY ? "memcpy " : "memset");
     if (work->kind == SONDE_KIND_COPY)
         g_string_append(text, sonde_direction_label(
@@ -196,10 +211,10 @@ int64_t sonde_label_of_work(sonde_labels *labels, const sonde_event *work)
 
 int64_t sonde_label_of_category(sonde_labels *labels, const sonde_event *event)
 {
-    const char *api = api_title(event);
-    int64_t *label = &labels->categories[event->kind][api ? event->api : SONDE_API_NONE];
+    int64_t *label = &labels->categories[event->kind][event->api];
     if (*label)
         return *label;
+    const char *api = api_titles[api_of(labels, event)];
     if (event->kind == SONDE_KIND_COPY || event->kind == SONDE_KIND_MEMSET)
         g_string_append(labels->scratch, "MEMORY_OPER");
     else

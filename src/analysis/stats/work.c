@@ -25,7 +25,7 @@ static void add_work(sonde_sheet *sheet, uint32_t kinds)
                        needs_args ? SONDE_ARGS_CANONICAL : SONDE_ARGS_NONE);
     for (const sonde_event *work; (work = sonde_cursor_next(cursor));) {
         int64_t key[] = {sonde_label_of_work(sheet->labels, work),
-                         sonde_label_of_category(sheet->labels, work)};
+                         sheet->label_words > 1 ? sonde_label_of_category(sheet->labels, work) : 0};
         sonde_sheet_add(sheet, key, work->duration_ns);
     }
 }

@@ -36,7 +36,8 @@ def on_terminal(width, *arguments, cwd=None):
     termios.tcsetwinsize(follower, (24, width))
     environment = {key: value for key, value in os.environ.items() if key != "COLUMNS"}
     output = b""
-    with subprocess.Popen([PROGRAM, *arguments], stdout=follower, cwd=cwd, env=environment) as child:
+    command = [PROGRAM, *arguments]
+    with subprocess.Popen(command, stdout=follower, cwd=cwd, env=environment) as child:
         os.close(follower)
         # Linux ends a terminal's output with EIO.
         with contextlib.suppress(OSError):
@@ -173,7 +174,8 @@ def test_mistakes_are_explained(sonde, saxpy, arguments, message):
 def test_rank_filter(sonde, tmp_path):
     files = [write_trace(tmp_path, [f"on{rank}"], rank, f"{rank}.json") for rank in (0, 1)]
     for ranks, names in [("1", ["on1"]), ("0-1", ["on0", "on1"])]:
-        assert [row["Name"] for row in sonde.stats("gpu_kern_sum", "--rank", ranks, *files)] == names
+        rows = sonde.stats("gpu_kern_sum", "--rank", ranks, *files)
+        assert [row["Name"] for row in rows] == names
 
 
 @pytest.mark.parametrize("name, wanted", [

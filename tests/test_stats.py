@@ -115,7 +115,8 @@ def test_summaries_agree_with_sql(sonde, shared, name):
     short = query(path, f"SELECT value, end - start FROM {KERNELS.replace('demangled', 'short')}")
     assert_summary(tables["gpu_kern_sum_2"], grouped(short), "Instances", "Name")
     shaped = query(path, "SELECT printf('%4d %4d %4d', gridX, gridY, gridZ), "
-                   f"printf('%4d %4d %4d', blockX, blockY, blockZ), value, end - start FROM {KERNELS}")
+                   "printf('%4d %4d %4d', blockX, blockY, blockZ), value, end - start "
+                   f"FROM {KERNELS}")
     assert_summary(tables["gpu_kern_gb_sum"], grouped(shaped), "Instances",
                    "GridXYZ", "BlockXYZ", "Name")
     calls = [(unversioned(call), duration) for call, duration in query(
@@ -191,7 +192,8 @@ def launched_work(path):
         ("deviceId, start, end, value", KERNELS),
         ("deviceId, start, end, NULL", "CUPTI_ACTIVITY_KIND_MEMCPY"),
         ("deviceId, start, end, NULL", "CUPTI_ACTIVITY_KIND_MEMSET")]]
-    return query(path, "SELECT globalTid, r.start, r.end, s.value, deviceId, w.start, w.end, w.value "
+    return query(path,
+                 "SELECT globalTid, r.start, r.end, s.value, deviceId, w.start, w.end, w.value "
                  f"FROM ({' UNION ALL '.join(tables)}) w JOIN CUPTI_ACTIVITY_KIND_RUNTIME r "
                  "ON r.correlationId = w.correlationId AND globalTid >> 24 = globalPid >> 24 "
                  "JOIN StringIds s ON s.id = nameId")
@@ -318,7 +320,9 @@ def test_ascend_work_reaches_its_operator_and_derived_rows_are_no_work(sonde, sh
     tables = sonde.stats("gpu_sum,comm_sum:base,op_sum", shared / "traces" / name)
     count = figures["kernel_count"] + figures["collective_count"] + figures["memcpy_count"]
     assert sum(row["Instances"] for row in tables["gpu_sum"]) == count
-    assert sum(row["GPU Ops"] for row in tables["op_sum"] if row["Instances"]) == count
+    assert sum(row["GPU Ops"] for row in tables["op_sum"]) == count
+    # The file has no arrow from an operator to five of its copies.
+    assert [row["GPU Ops"] for row in tables["op_sum"] if row["Name"] == "[no operator]"] == [5]
     assert [(row["Instances"], row["Total Time (ns)"]) for row in tables["comm_sum"]] == [
         (figures["collective_count"], figures["collective_total_ns"])]
 
@@ -341,6 +345,14 @@ def test_mpi_and_graphics_calls_have_summaries_of_their_own(sonde, shared, tmp_p
         (row,) = tables[name]
         assert (row["Name"], *list(row.values())[:3]) == (call, 100, 21, 3)
     assert "Total Time(ns)" in tables["opengl_api_sum"][0]
+
+
+def test_every_report_copes_with_odd_files(sonde, shared):
+    names = re.findall(r"^[* ] (\w+_\w+) ", sonde("stats", "--help-reports").stdout, re.MULTILINE)
+    results = [sonde("stats", "-r", ",".join(names), path, status=None, env={"COLUMNS": "80"})
+               for path in sorted((shared / "traces/odd").glob("*.json*"))]
+    assert {result.returncode for result in results} <= {0, 2}
+    assert sum("(span_sum)" in result.stdout for result in results) > 10
 
 
 def test_span_counts_and_totals_are_the_expected_ones(sonde, shared):
@@ -400,7 +412,8 @@ with torch.profiler.profile(record_shapes=True) as profile:
         loss.backward()
         optimizer.step()
 profile.export_chrome_trace("trace.json")
-json.dump([[[row.key, row.count, row.cpu_time_total, row.self_cpu_time_total, row.is_user_annotation]
+json.dump([[[row.key, row.count, row.cpu_time_total, row.self_cpu_time_total,
+             row.is_user_annotation]
             for row in profile.key_averages(group_by_input_shape=by_shape)]
            for by_shape in (False, True)], open("averages.json", "w"))
 """

@@ -176,3 +176,18 @@ bool sonde_cli_check_filter(const sonde_filter *filter, const sonde_report *repo
     return (!filter->devices || check_numbers(report, filter->devices, false, error)) &&
            (!filter->ranks || check_numbers(report, filter->ranks, true, error));
 }
+
+bool sonde_cli_ask(char **paths, const sonde_filter *filter, const sonde_output_options *output,
+                   bool several, sonde_cli_answer answer, void *context, GError **error)
+{
+    g_autoptr(sonde_sink) sink = sonde_cli_open_output(output, paths[0], several, error);
+    g_autoptr(sonde_report) report = sink ? sonde_cli_open(paths, error) : NULL;
+    if (!report || !sonde_cli_check_filter(filter, report, error))
+        return false;
+    GData *shared = NULL;
+    const sonde_request settings = {.report = report, .filter = *filter, .shared = &shared};
+    bool ok = answer(&settings, sink, context, error) && sink->close(sink, error);
+    g_datalist_clear(&shared);
+    sonde_cli_warn_about(report);
+    return ok;
+}

@@ -41,6 +41,14 @@ bool sonde_output_is_screen(const sonde_output_options *options);
 sonde_sink *sonde_cli_open_output(const sonde_output_options *options, const char *input,
                                   bool several, GError **error);
 
+// Gives the sink its tables. `settings` holds the report, the filter and what is shared.
+typedef bool (*sonde_cli_answer)(const sonde_request *settings, sonde_sink *sink, void *context,
+                                 GError **error);
+
+// Opens the output and the inputs, checks the filter, answers, and passes the warnings on.
+bool sonde_cli_ask(char **paths, const sonde_filter *filter, const sonde_output_options *output,
+                   bool several, sonde_cli_answer answer, void *context, GError **error);
+
 // Writes JSON that is not a table where a table called `name` would go.
 bool sonde_cli_write_json(const sonde_output_options *options, const char *input, const char *name,
                           const json_t *value, GError **error);

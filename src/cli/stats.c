@@ -12,6 +12,12 @@ static const char description[] =
     "  sonde stats -r gpu_kern_sum:base,op_sum:shapes trace.json.gz\n"
     "  sonde stats -r gpu_trace --filter-time 10ms/20ms -f csv -o . report.sqlite\n";
 
+static bool answer(const sonde_request *settings, sonde_sink *sink, void *requests, GError **error)
+{
+    return requests ? sonde_requests_run(requests, settings, sink, error)
+                    : sonde_stats_overview(settings, sink, error);
+}
+
 static bool show(char **paths, const char *names, const sonde_filter *filter,
                  const sonde_output_options *output, GError **error)
 {
@@ -21,19 +27,8 @@ static bool show(char **paths, const char *names, const sonde_filter *filter,
         if (!requests)
             return false;
     }
-    g_autoptr(sonde_sink) sink =
-        sonde_cli_open_output(output, paths[0], !requests || requests->len > 1, error);
-    g_autoptr(sonde_report) report = sink ? sonde_cli_open(paths, error) : NULL;
-    if (!report || !sonde_cli_check_filter(filter, report, error))
-        return false;
-    GData *shared = NULL;
-    sonde_request settings = {.report = report, .filter = *filter, .shared = &shared};
-    bool ok = requests ? sonde_requests_run(requests, &settings, sink, error)
-                       : sonde_stats_overview(&settings, sink, error);
-    ok = ok && sink->close(sink, error);
-    g_datalist_clear(&shared);
-    sonde_cli_warn_about(report);
-    return ok;
+    return sonde_cli_ask(paths, filter, output, !requests || requests->len > 1, answer, requests,
+                         error);
 }
 
 static int run(int argc, char **argv)

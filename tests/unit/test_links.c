@@ -133,8 +133,8 @@ static const made_span *made(sonde_report *report, const GArray *spans, const so
     return &g_array_index(spans, made_span, place);
 }
 
-#define EACH_SPAN(span, spans)                               \
-    for (const made_span *span = (made_span *)(spans)->data; \
+#define EACH_SPAN(span, spans)                                 \
+    for (const made_span *(span) = (made_span *)(spans)->data; \
          (span) < (made_span *)(spans)->data + (spans)->len; (span)++)
 
 static const made_span *search_launch(const GArray *spans, const made_span *work)

@@ -28,7 +28,8 @@ static void assert_figures(const sonde_figures *figures, GArray *values)
     assert_int_equal(figures->total, total);
     assert_int_equal(figures->min, sorted[0]);
     assert_int_equal(figures->max, sorted[count - 1]);
-    assert_true(figures->median == (double)(sorted[(count - 1) / 2] + sorted[count / 2]) / 2);
+    int64_t middles = sorted[(count - 1) / 2] + sorted[count / 2];
+    assert_true(figures->median == (double)middles / 2);
     assert_true(fabs(figures->mean - (double)mean) <= 1e-12 * (double)mean);
     assert_true(fabs(figures->deviation - deviation) <= 1e-9 * deviation);
 }

@@ -49,15 +49,11 @@ void sonde_text_append_harmless(GString *out, const char *text, const char *kept
 
 static void append_number(GString *out, const char *number, bool grouped)
 {
-    if (*number == '-')
-        g_string_append_c(out, *number++);
-    size_t digits = grouped ? strspn(number, "0123456789") : 0;
-    for (; digits > 0; digits--) {
-        g_string_append_c(out, *number++);
-        if (digits > 1 && (digits - 1) % GROUP_DIGITS == 0)
-            g_string_append_c(out, ',');
-    }
+    size_t start = out->len + (*number == '-');
     g_string_append(out, number);
+    size_t end = grouped ? start + strspn(out->str + start, "0123456789") : start;
+    for (; end > start + GROUP_DIGITS; end -= GROUP_DIGITS)
+        g_string_insert_c(out, (gssize)(end - GROUP_DIGITS), ',');
 }
 
 // Writes `scaled` / 10^`decimals` backwards from `end`. printf took half the time of a long table.

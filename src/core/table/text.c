@@ -125,7 +125,7 @@ static void write_row(text_sink *self, char *const *texts, bool is_header)
 static void write_header(text_sink *self)
 {
     size_t count = self->head->column_count;
-    g_autofree char **titles = g_new(char *, count);
+    g_autofree char **titles = g_new0(char *, count);
     for (size_t i = 0; i < count; i++)
         titles[i] = (char *)self->head->columns[i].title;
     write_row(self, titles, true);
@@ -147,7 +147,7 @@ static void write_grid(text_sink *self)
     size_t count = self->head->column_count;
     for (size_t i = 0; i < count; i++)
         shorten_column(self, i, self->layout[i].width);
-    g_autofree char **texts = g_new(char *, count);
+    g_autofree char **texts = g_new0(char *, count);
     for (size_t row = 0; row < self->page_rows; row++) {
         for (size_t i = 0; i < count; i++)
             texts[i] = self->page[i]->pdata[row];

@@ -217,3 +217,12 @@ def test_info_counts_and_verifies(sonde, saxpy, tmp_path):
     cut = json.loads(result.stdout)
     assert not cut["complete"] and cut["warnings"][0] in result.stderr
     assert cut["warnings"][0] in sonde("stats", "cut.sonde").stderr
+
+
+def test_info_shows_the_busiest_of_many_processes(sonde, tmp_path):
+    events = [{"ph": "X", "name": "work", "pid": 1000 + pid, "tid": 1, "ts": i, "dur": 1}
+              for pid in range(1, 21) for i in range(pid)]
+    (tmp_path / "t.json").write_text(json.dumps(events))
+    text = sonde("info", "t.json").stdout
+    assert [pid for pid in range(1001, 1021) if f"\n{pid} " in text] == list(range(1005, 1021))
+    assert len(sonde.json("info", "t.json")["processes"]) == 20

@@ -349,10 +349,12 @@ def test_mpi_and_graphics_calls_have_summaries_of_their_own(sonde, shared, tmp_p
 
 def test_every_report_copes_with_odd_files(sonde, shared):
     names = re.findall(r"^[* ] (\w+_\w+) ", sonde("stats", "--help-reports").stdout, re.MULTILINE)
-    results = [sonde("stats", "-r", ",".join(names), path, status=None, env={"COLUMNS": "80"})
-               for path in sorted((shared / "traces/odd").glob("*.json*"))]
-    assert {result.returncode for result in results} <= {0, 2}
-    assert sum("(span_sum)" in result.stdout for result in results) > 10
+    opened = [path for path in sorted((shared / "traces/odd").glob("*.json*"))
+              if sonde("info", path, status=None).returncode == 0]
+    assert opened
+    for path in opened:
+        text = sonde("stats", "-r", ",".join(names), path, env={"COLUMNS": "80"}).stdout
+        assert all(name in text for name in names)
 
 
 def test_span_counts_and_totals_are_the_expected_ones(sonde, shared):

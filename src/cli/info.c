@@ -3,6 +3,10 @@
 #include "cli/reading.h"
 #include "core/table/render.h"
 
+enum {
+    SCREEN_ROWS = 16
+};
+
 static const char summary[] = "Check a report or a trace, and say what it holds";
 
 static bool show_tables(json_t *inventory, const char *input, const sonde_output_options *output,
@@ -11,7 +15,7 @@ static bool show_tables(json_t *inventory, const char *input, const sonde_output
     g_autoptr(sonde_sink) sink = sonde_cli_open_output(output, input, true, error);
     if (!sink)
         return false;
-    sonde_inventory_show(inventory, sink);
+    sonde_inventory_show(inventory, sonde_output_is_screen(output) ? SCREEN_ROWS : SIZE_MAX, sink);
     return sink->close(sink, error);
 }
 

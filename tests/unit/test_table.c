@@ -158,11 +158,19 @@ static void numbers_are_spelled_exactly(void **state)
     }
 }
 
+static void a_unit_stays_with_its_number(void **state)
+{
+    g_auto(GStrv) lines = sonde_text_wrap("idle for 40 % of it", 11);
+    assert_true(
+        g_strv_equal((const char **)lines, (const char *[]){"idle for", "40 % of it", NULL}));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(text_is_harmless_and_fits),
         cmocka_unit_test(numbers_are_spelled_exactly),
+        cmocka_unit_test(a_unit_stays_with_its_number),
         cmocka_unit_test(jansson_reads_back_every_cell),
         cmocka_unit_test(short_names_keep_what_tells_them_apart),
     };

@@ -109,18 +109,33 @@ static void show_kinds(json_t *counts, sonde_sink *sink)
     sink->end(sink);
 }
 
+static int by_events(const void *first, const void *second)
+{
+    json_int_t a = json_integer_value(json_object_get(*(json_t *const *)first, "events"));
+    json_int_t b = json_integer_value(json_object_get(*(json_t *const *)second, "events"));
+    return (a < b) - (a > b);
+}
+
 // A column shows the member that has its title in lower case.
-static void show_list(const json_t *inventory, const sonde_table_head *head, sonde_sink *sink)
+static void show_list(const json_t *inventory, const sonde_table_head *head, size_t max_rows,
+                      sonde_sink *sink)
 {
     const json_t *list = json_object_get(inventory, head->name);
     if (json_array_size(list) == 0)
         return;
+    g_autoptr(GPtrArray) rows = g_ptr_array_new();
+    for (size_t row = 0; row < json_array_size(list); row++)
+        g_ptr_array_add(rows, json_array_get(list, row));
+    if (rows->len > max_rows) {
+        g_ptr_array_sort(rows, by_events);
+        g_ptr_array_set_size(rows, (gint)max_rows);
+    }
     g_autofree sonde_cell *cells = g_new(sonde_cell, head->column_count);
     sink->begin(sink, head);
-    for (size_t row = 0; row < json_array_size(list); row++) {
+    for (size_t row = 0; row < rows->len; row++) {
         for (size_t i = 0; i < head->column_count; i++) {
             g_autofree char *key = g_ascii_strdown(head->columns[i].title, -1);
-            const json_t *value = json_object_get(json_array_get(list, row), key);
+            const json_t *value = json_object_get(rows->pdata[row], key);
             cells[i] = json_is_integer(value)  ? SONDE_INT(json_integer_value(value))
                        : json_is_string(value) ? SONDE_TEXT(json_string_value(value))
                                                : SONDE_EMPTY;
@@ -128,9 +143,11 @@ static void show_list(const json_t *inventory, const sonde_table_head *head, son
         sink->row(sink, cells);
     }
     sink->end(sink);
+    sonde_remark(sink, "Others with fewer events (-f json has all)",
+                 (int64_t)(json_array_size(list) - rows->len));
 }
 
-void sonde_inventory_show(json_t *inventory, sonde_sink *sink)
+void sonde_inventory_show(json_t *inventory, size_t max_rows, sonde_sink *sink)
 {
     static const sonde_column process_columns[] = {
         SONDE_ID_COLUMN("PID", 0),         SONDE_ID_COLUMN("Rank", 0),
@@ -149,5 +166,5 @@ void sonde_inventory_show(json_t *inventory, sonde_sink *sink)
     show_facts(inventory, sink);
     show_kinds(json_object_get(inventory, "kinds"), sink);
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        show_list(inventory, &lists[i], sink);
+        show_list(inventory, &lists[i], max_rows, sink);
 }

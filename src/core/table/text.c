@@ -96,9 +96,8 @@ static bool wraps(const text_sink *self, size_t column, const char *text)
 }
 
 // Cells that wrap make the row taller. Titles sit on its last line.
-static void write_row(text_sink *self, char *const *texts, bool is_header)
+static void write_row(text_sink *self, char *const *texts, size_t count, bool is_header)
 {
-    size_t count = self->head->column_count;
     g_autofree GStrv *wrapped = g_new0(GStrv, count);
     g_autofree int *heights = g_new(int, count);
     int height = 1;
@@ -125,10 +124,10 @@ static void write_row(text_sink *self, char *const *texts, bool is_header)
 static void write_header(text_sink *self)
 {
     size_t count = self->head->column_count;
-    g_autofree char **titles = g_new0(char *, count);
+    g_autofree char **titles = g_new(char *, count);
     for (size_t i = 0; i < count; i++)
         titles[i] = (char *)self->head->columns[i].title;
-    write_row(self, titles, true);
+    write_row(self, titles, count, true);
     for (size_t i = 0; i < count; i++) {
         repeat(self->line, '-', self->layout[i].width);
         repeat(self->line, ' ', self->layout[i].width ? SONDE_COLUMN_GAP : 0);
@@ -147,11 +146,11 @@ static void write_grid(text_sink *self)
     size_t count = self->head->column_count;
     for (size_t i = 0; i < count; i++)
         shorten_column(self, i, self->layout[i].width);
-    g_autofree char **texts = g_new0(char *, count);
+    g_autofree char **texts = g_new(char *, count);
     for (size_t row = 0; row < self->page_rows; row++) {
         for (size_t i = 0; i < count; i++)
             texts[i] = self->page[i]->pdata[row];
-        write_row(self, texts, false);
+        write_row(self, texts, count, false);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "core/table/width.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 int sonde_letter_width(gunichar letter)
@@ -19,12 +20,19 @@ int sonde_text_width(const char *text)
     return widest;
 }
 
+// True for the space in "40 %" and "4.43 ms".
+static bool binds_unit(const char *space)
+{
+    const size_t longest_unit = 2;
+    return g_ascii_isdigit(space[-1]) && strcspn(space + 1, " \n.,;:)") <= longest_unit;
+}
+
 // Takes at least one letter, so that wrapping always ends.
 static const char *line_end(const char *line, int width)
 {
     const char *at = line, *space = NULL;
     for (int used = 0; *at && *at != '\n'; at = g_utf8_next_char(at)) {
-        if (*at == ' ' && at > line)
+        if (*at == ' ' && at > line && !(space && binds_unit(at)))
             space = at;
         used += sonde_letter_width(g_utf8_get_char(at));
         if (used > width && at > line)

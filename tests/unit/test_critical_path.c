@@ -56,7 +56,8 @@ static program random_program(GRand *random, bool has_helper)
             next->type = LAUNCH;
         if (i == made.count - 1)
             next->type = SYNCHRONISE;
-        next->name = g_rand_int_range(random, 0, NAMES / 2) + (next->type == LAUNCH ? NAMES / 2 : 0);
+        next->name =
+            g_rand_int_range(random, 0, NAMES / 2) + (next->type == LAUNCH ? NAMES / 2 : 0);
         next->stream = g_rand_int_range(random, 0, STREAMS);
         next->units = g_rand_int_range(random, 1, 100000);
     }
@@ -66,9 +67,15 @@ static program random_program(GRand *random, bool has_helper)
 static void emit(const recorder *to, sonde_track_id track, const char *name, sonde_kind kind,
                  sonde_action action, sonde_range range, sonde_arg arg)
 {
-    const sonde_event event = {range.start_ns, sonde_range_length(range), sonde_text_of(name),
-                               sonde_text_of(""), &arg, arg.key != 0, track,
-                               .kind = kind, .action = action};
+    const sonde_event event = {range.start_ns,
+                               sonde_range_length(range),
+                               sonde_text_of(name),
+                               sonde_text_of(""),
+                               &arg,
+                               arg.key != 0,
+                               track,
+                               .kind = kind,
+                               .action = action};
     if (to->appender)
         sonde_append(to->appender, &event);
 }
@@ -83,27 +90,34 @@ static int64_t simulate(const program *run, const int64_t *unit_ns, const record
         int64_t length = next->units * unit_ns[next->name], since = now;
         if (next->type == COMPUTE) {
             now += length;
-            emit(to, to->main, names[next->name], SONDE_KIND_RANGE, 0, (sonde_range){since, now}, none);
+            emit(to, to->main, names[next->name], SONDE_KIND_RANGE, 0, (sonde_range){since, now},
+                 none);
         } else if (next->type == LAUNCH) {
             const sonde_arg id = sonde_arg_int(SONDE_ARG_CORRELATION, i + 1);
             int64_t start = MAX(now, free_at[next->stream]) + LATENCY_NS;
             free_at[next->stream] = start + length;
             now += LATENCY_NS + 1;
-            emit(to, to->main, "launch", SONDE_KIND_API, SONDE_ACTION_LAUNCH, (sonde_range){since, now}, id);
-            emit(to, to->streams[next->stream], names[next->name], SONDE_KIND_KERNEL, 0, (sonde_range){start, start + length}, id);
+            emit(to, to->main, "launch", SONDE_KIND_API, SONDE_ACTION_LAUNCH,
+                 (sonde_range){since, now}, id);
+            emit(to, to->streams[next->stream], names[next->name], SONDE_KIND_KERNEL, 0,
+                 (sonde_range){start, start + length}, id);
         } else if (next->type == SYNCHRONISE) {
             for (int stream = 0; stream < STREAMS; stream++)
                 now = MAX(now, free_at[stream]);
             now += LATENCY_NS;
-            emit(to, to->main, "sync", SONDE_KIND_API, SONDE_ACTION_SYNC_DEVICE, (sonde_range){since, now}, none);
+            emit(to, to->main, "sync", SONDE_KIND_API, SONDE_ACTION_SYNC_DEVICE,
+                 (sonde_range){since, now}, none);
         } else {
             const sonde_arg condition = sonde_arg_address(SONDE_ARG_OBJECT, 0x1000 + i);
-            emit(to, to->helper, names[next->name], SONDE_KIND_RANGE, 0, (sonde_range){helper, helper + length}, none);
+            emit(to, to->helper, names[next->name], SONDE_KIND_RANGE, 0,
+                 (sonde_range){helper, helper + length}, none);
             helper += length;
-            emit(to, to->helper, "signal", SONDE_KIND_OS, SONDE_ACTION_WAKE, (sonde_range){helper, helper + 1}, condition);
+            emit(to, to->helper, "signal", SONDE_KIND_OS, SONDE_ACTION_WAKE,
+                 (sonde_range){helper, helper + 1}, condition);
             if (helper > now) {
                 now = helper + LATENCY_NS;
-                emit(to, to->main, "wait", SONDE_KIND_OS, SONDE_ACTION_WAIT, (sonde_range){since, now}, condition);
+                emit(to, to->main, "wait", SONDE_KIND_OS, SONDE_ACTION_WAIT,
+                     (sonde_range){since, now}, condition);
             }
             helper++;
         }

@@ -17,7 +17,8 @@ static void reads_give_what_was_appended(void **state)
         g_autoptr(sonde_paged) array = sonde_paged_new(sizeof(int64_t), budgets[i]);
         for (int count = 0; count < RECORDS; count++) {
             *(int64_t *)sonde_paged_append(array) = expected[count] = g_rand_int(random);
-            int index = g_rand_int_range(random, 0, 50) ? count : g_rand_int_range(random, 0, count + 1);
+            int index =
+                g_rand_int_range(random, 0, 50) ? count : g_rand_int_range(random, 0, count + 1);
             assert_int_equal(*(const int64_t *)sonde_paged_at(array, index), expected[index]);
         }
         assert_int_equal(sonde_paged_count(array), RECORDS);

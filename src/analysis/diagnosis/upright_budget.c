@@ -54,12 +54,13 @@ void sonde_show_budget_upright(const sonde_kept *table, sonde_sink *sink)
     const sonde_table_head head = {old->name, old->title, columns, 1 + 2 * table->row_count};
     sink->begin(sink, &head);
     show_part(table, WINDOW, 0, sink);
-for (sonde_part part = 0; part < SONDE_PART_COUNT; part++) {
-show_part(table, old->chart_first + part, 1, sink);
-for (size_t detail = old->chart_first + SONDE_PART_COUNT; part == SONDE_PART_HOST_LATE && detail < old->column_count; detail++)
-show_part(table, detail, 2, sink);
-}
-for (size_t total = WINDOW + 1; total < old->chart_first; total++)
-show_part(table, total, 0, sink);
+    for (sonde_part part = 0; part < SONDE_PART_COUNT; part++) {
+        show_part(table, old->chart_first + part, 1, sink);
+        for (size_t detail = old->chart_first + SONDE_PART_COUNT;
+             part == SONDE_PART_HOST_LATE && detail < old->column_count; detail++)
+            show_part(table, detail, 2, sink);
+    }
+    for (size_t total = WINDOW + 1; total < old->chart_first; total++)
+        show_part(table, total, 0, sink);
     sink->end(sink);
 }

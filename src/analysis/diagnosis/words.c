@@ -64,8 +64,8 @@ char *sonde_plain_name(sonde_report *report, uint32_t name_id, sonde_activity ac
     if (activity != SONDE_DOING_KERNEL || !strpbrk(name, "<(") || strlen(name) > MAX_PARSED_NAME)
         return g_strdup(name);
     static const char clutter[] = "\\bvoid |\\(anonymous namespace\\)::"
-                                  "|\\b\\w+::(?!\\[)"                    // Not a lambda's function.
-                                  "|\\([\\w :]+\\)(?=-?\\d)"             // A constant's type.
+                                  "|\\b\\w+::(?!\\[)"        // Not a lambda's function.
+                                  "|\\([\\w :]+\\)(?=-?\\d)" // A constant's type.
                                   "|(?<=[\\w>])(\\((?:[^()]++|(?1))*\\))"; // Parameters.
     g_autoptr(GRegex) pattern = g_regex_new(clutter, 0, 0, NULL);
     char *plain = g_regex_replace_literal(pattern, name, -1, 0, "", 0, NULL);

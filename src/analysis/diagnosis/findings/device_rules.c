@@ -20,15 +20,12 @@ static bool examine_device_bound(const sonde_evidence *evidence, sonde_advice *a
         return false;
     const sonde_leaders top =
         sonde_find_leaders(evidence->critical, SONDE_DOING(KERNEL), SONDE_BEHIND_ANYTHING);
-    g_autofree char *names = sonde_list_leaders(evidence, &top);
+    g_autofree char *names = sonde_list_leaders(evidence, &top, top.total_ns);
     advice->recoverable_ns = top.total_ns;
     advice->where = device_name(evidence);
     const sonde_phrase share = sonde_time_and_share(evidence, top.total_ns);
     if (top.count == 1)
-        g_string_printf(
-            advice->claim, "The kernel %s takes %s.",
-            sonde_brief_name(evidence->report, top.shares[0]->name_id, SONDE_DOING_KERNEL).text,
-            share.text);
+        g_string_printf(advice->claim, "The kernel %s takes %s.", names, share.text);
     else
         g_string_printf(advice->claim, "The top kernels take %s: %s.", share.text, names);
     g_string_printf(advice->details, " All kernels make up %.1f %% of the critical path.",
@@ -133,7 +130,7 @@ static bool examine_exposed_copy(const sonde_evidence *evidence, sonde_advice *a
         return false;
     const sonde_leaders top =
         sonde_find_leaders(evidence->path, SONDE_DOING(COPY), SONDE_BEHIND_ANYTHING);
-    g_autofree char *names = sonde_list_leaders(evidence, &top);
+    g_autofree char *names = sonde_list_leaders(evidence, &top, copies->time_ns);
     advice->recoverable_ns =
         MIN(evidence->path->by_activity[SONDE_DOING_COPY], evidence->budget.parts[SONDE_PART_COPY]);
     advice->range = copies->range;
@@ -158,9 +155,7 @@ static bool examine_device_idle(const sonde_evidence *evidence, sonde_advice *ad
     g_string_printf(advice->claim,
                     "The device idles for %s before work whose launch is not in the trace.",
                     sonde_time_and_share(evidence, advice->recoverable_ns).text);
-    g_string_printf(advice->details, " The longest of %s is %s.",
-                    sonde_counted(idle.stretches, "gap", "gaps").text,
-                    sonde_format_time(idle.longest_ns).text);
+    g_string_assign(advice->details, sonde_longest_of(&idle, "gaps").text);
     g_string_assign(advice->action, "To find the cause, analyse a trace that has the host's "
                                     "calls as well as the device's work.");
     return sonde_reaches(evidence, advice->recoverable_ns, SONDE_SERIOUS_PERCENT);

@@ -188,7 +188,8 @@ static const char *separator(size_t index, size_t count)
     return index == 0 ? "" : index + 1 == count ? " and " : ", ";
 }
 
-char *sonde_list_leaders(const sonde_evidence *evidence, const sonde_leaders *leaders)
+char *sonde_list_leaders(const sonde_evidence *evidence, const sonde_leaders *leaders,
+                         int64_t stated_ns)
 {
     char *names[SONDE_LEADERS];
     for (size_t i = 0; i < leaders->count; i++)
@@ -197,12 +198,23 @@ char *sonde_list_leaders(const sonde_evidence *evidence, const sonde_leaders *le
     sonde_abbreviate(names, leaders->count);
     GString *list = g_string_new(NULL);
     for (size_t i = 0; i < leaders->count; i++) {
-        g_string_append_printf(list, "%s%s (%s, %.1f %%)", separator(i, leaders->count), names[i],
-                               sonde_format_time(leaders->times_ns[i]).text,
-                               sonde_percent(leaders->times_ns[i], evidence->length_ns));
+        g_string_append_printf(list, "%s%s", separator(i, leaders->count), names[i]);
+        if (leaders->count > 1 || ABS(stated_ns - leaders->total_ns) > stated_ns / NEGLIGIBLE)
+            g_string_append_printf(list, " (%s, %.1f %%)",
+                                   sonde_format_time(leaders->times_ns[i]).text,
+                                   sonde_percent(leaders->times_ns[i], evidence->length_ns));
         g_free(names[i]);
     }
     return g_string_free(list, FALSE);
+}
+
+sonde_phrase sonde_longest_of(const sonde_tally *tally, const char *plural)
+{
+    if (tally->stretches < 2)
+        return (sonde_phrase){0};
+    return sonde_phrase_of(" The longest of %s %s is %s.",
+                           sonde_format_count(tally->stretches).text, plural,
+                           sonde_format_time(tally->longest_ns).text);
 }
 
 char *sonde_list_causes(const sonde_evidence *evidence, uint32_t activities)

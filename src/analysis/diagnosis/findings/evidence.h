@@ -76,7 +76,11 @@ typedef struct {
 
 sonde_leaders sonde_find_leaders(const sonde_path *path, uint32_t activities, sonde_behind behind);
 // "gemm (4.10 ms, 41.0 %) and relu (1.20 ms, 12.0 %)". The caller frees it.
-char *sonde_list_leaders(const sonde_evidence *evidence, const sonde_leaders *leaders);
+// A name that makes up the time that was `stated_ns` already comes without figures.
+char *sonde_list_leaders(const sonde_evidence *evidence, const sonde_leaders *leaders,
+                         int64_t stated_ns);
+// " The longest of 10 calls is 14.0 ms.", or nothing for a single one.
+sonde_phrase sonde_longest_of(const sonde_tally *tally, const char *plural);
 // "Python (55 %), operators (30 %) and launching (15 %)", as shares of their sum. The caller frees
 // it.
 char *sonde_list_causes(const sonde_evidence *evidence, uint32_t activities);

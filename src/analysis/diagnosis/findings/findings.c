@@ -37,7 +37,7 @@ static void put_slow_rank_first(const sonde_evidence *evidence, GArray *conclusi
         return;
     int64_t *bound_ns = &all[0].advice.recoverable_ns, delay_ns = *bound_ns;
     for (guint i = 1; i < conclusions->len; i++) {
-        if (all[i].advice.recoverable_ns - delay_ns <= delay_ns / 2)
+        if (!all[i].rule->is_neutral && all[i].advice.recoverable_ns - delay_ns <= delay_ns / 2)
             *bound_ns = MAX(*bound_ns, all[i].advice.recoverable_ns);
     }
 }

@@ -82,7 +82,7 @@ static bool examine_host_bound(const sonde_evidence *evidence, sonde_advice *adv
         return false;
     const sonde_leaders top =
         sonde_find_leaders(evidence->path, SONDE_HOST_WORK, SONDE_BEHIND_NOTHING);
-    g_autofree char *names = sonde_list_leaders(evidence, &top);
+    g_autofree char *names = sonde_list_leaders(evidence, &top, advice->recoverable_ns);
     g_autofree char *causes = sonde_list_causes(evidence, SONDE_HOST_WORK);
     advice->range = host.range;
     advice->where = sonde_place_name(evidence->report, feeding_track(evidence));
@@ -107,9 +107,10 @@ static bool examine_hot_span(const sonde_evidence *evidence, sonde_advice *advic
         top.shares[top.count] = all.shares[i];
         top.total_ns += top.times_ns[top.count++] = all.times_ns[i];
     }
-    if (evidence->budget.device || !sonde_reaches(evidence, top.total_ns, SONDE_SERIOUS_PERCENT))
+    // With a slow rank, the path shows that rank's code, and its finding has named the cause.
+if (evidence->budget.device || evidence->job->slowest || !sonde_reaches(evidence, top.total_ns, SONDE_SERIOUS_PERCENT))
         return false;
-    g_autofree char *names = sonde_list_leaders(evidence, &top);
+    g_autofree char *names = sonde_list_leaders(evidence, &top, top.total_ns);
     advice->recoverable_ns = top.total_ns;
     advice->range = top.shares[0]->total.range;
     advice->where = sonde_place_name(evidence->report, top.shares[0]->total.track);

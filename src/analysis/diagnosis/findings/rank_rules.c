@@ -24,7 +24,7 @@ static bool examine_exposed(const sonde_evidence *evidence, sonde_advice *advice
         sonde_find_leaders(evidence->path, SONDE_DOING(COMMUNICATION), SONDE_BEHIND_ANYTHING);
     if (!top.count)
         return false;
-    g_autofree char *names = sonde_list_leaders(evidence, &top);
+    g_autofree char *names = sonde_list_leaders(evidence, &top, on_path.time_ns);
     int64_t exposed_ns = exposed_time(evidence);
     advice->recoverable_ns = evidence->path->by_activity[SONDE_DOING_COMMUNICATION];
     if (workload->collectives.count)
@@ -55,7 +55,7 @@ static bool examine_exposed(const sonde_evidence *evidence, sonde_advice *advice
     if (!evidence->job->ranks->len && evidence->device_count <= 1 && !workload->transfers.count)
         g_string_assign(advice->action,
                         "Analyse all ranks together, since this trace cannot tell transfer from "
-                        "waiting for a late rank. If none is late,  ");
+                        "waiting for a late rank. If none is late, ");
     g_string_append(advice->action, advice->action->len ? "start" : "Start");
     g_string_append(advice->action, " collectives earlier and asynchronously so that compute hides "
                                     "them, or send less (accumulate gradients, lower precision).");

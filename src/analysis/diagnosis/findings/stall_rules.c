@@ -13,7 +13,7 @@ static char *measure(const sonde_evidence *evidence, uint32_t activities, sonde_
     advice->where = sonde_place_name(evidence->report, total.track);
     const sonde_leaders top = sonde_find_leaders(evidence->path, activities, SONDE_BEHIND_NOTHING);
 
-    return sonde_list_leaders(evidence, &top);
+    return sonde_list_leaders(evidence, &top, advice->recoverable_ns);
 }
 
 static sonde_phrase lost(const sonde_evidence *evidence, const sonde_advice *advice)
@@ -64,22 +64,15 @@ static bool examine_io_bound(const sonde_evidence *evidence, sonde_advice *advic
     g_autofree char *names = measure(evidence, SONDE_DOING(IO), advice);
     g_string_printf(advice->claim, "I/O takes %s: %s.", lost(evidence, advice).text, names);
     const sonde_tally *io = &evidence->path->by_cause[SONDE_DOING_IO];
-    g_string_printf(advice->details, " The longest of %s is %s.",
-                    sonde_counted(io->stretches, "call", "calls").text,
-                    sonde_format_time(io->longest_ns).text);
+    g_string_assign(advice->details, sonde_longest_of(io, "calls").text);
     g_string_assign(advice->action, "Use fewer and larger requests, flush less often, or overlap "
                                     "I/O with other work.");
     return !has_input_pipeline(evidence);
 }
 
-// The lock of the longest wait, and the place in the source if a stack was taken.
-static sonde_phrase name_lock(const sonde_evidence *evidence)
+// With the place in the source, if a stack was taken.
+static sonde_phrase name_lock(const sonde_evidence *evidence, const sonde_event *wait)
 {
-    g_autoptr(sonde_cursor) cursor =
-        sonde_cursor_at(evidence->report, evidence->graph->longest_lock_wait, SONDE_ARGS_CANONICAL);
-    const sonde_event *wait = sonde_cursor_next(cursor);
-    if (!wait)
-        return sonde_phrase_of("a lock");
     g_autoptr(GString) where = g_string_new(sonde_place_name(evidence->report, wait->track).text);
     int64_t lock = sonde_event_int(wait, SONDE_ARG_OBJECT, 0);
     if (lock)
@@ -95,12 +88,19 @@ static bool examine_lock_contention(const sonde_evidence *evidence, sonde_advice
     g_free(measure(evidence, SONDE_DOING(LOCK), advice));
     if (!advice->recoverable_ns)
         return false;
-    advice->where = name_lock(evidence);
+    g_autoptr(sonde_cursor) cursor =
+        sonde_cursor_at(evidence->report, evidence->graph->longest_lock_wait, SONDE_ARGS_CANONICAL);
+    const sonde_event *longest = sonde_cursor_next(cursor);
+    if (!longest)
+        return false;
+    advice->where = name_lock(evidence, longest);
     g_string_printf(advice->claim, "Waiting for a lock that another thread holds takes %s.",
                     lost(evidence, advice).text);
     describe_behind(evidence, SONDE_BEHIND_LOCK, "the holder", advice->details);
-    g_string_append_printf(advice->details, " The longest wait is %s.",
-                           sonde_format_time(evidence->graph->longest_lock_wait_ns).text);
+    g_string_append_printf(
+        advice->details, " The longest wait is %s%s.", sonde_format_time(longest->duration_ns).text,
+        longest->flags & SONDE_FLAG_UNFINISHED ? " and never ended, which suggests a deadlock"
+                                               : "");
     g_string_assign(advice->action, "Hold the lock only to copy or swap the shared data and do the "
                                     "slow work outside it, or give each thread its own data.");
     return true;
@@ -111,21 +111,24 @@ static bool examine_host_sleep(const sonde_evidence *evidence, sonde_advice *adv
     g_autofree char *names = measure(evidence, SONDE_DOING(SLEEP), advice);
     const sonde_tally *sleeps = &evidence->path->by_cause[SONDE_DOING_SLEEP];
     g_string_printf(advice->claim, "The critical path sleeps for %s.", lost(evidence, advice).text);
-    g_string_printf(advice->details, " The time is in %s; the longest of %s is %s.", names,
-                    sonde_counted(sleeps->stretches, "sleep", "sleeps").text,
-                    sonde_format_time(sleeps->longest_ns).text);
+    g_string_printf(advice->details, " The time is in %s.%s", names,
+                    sonde_longest_of(sleeps, "sleeps").text);
     g_string_assign(advice->action,
                     "If the sleep polls for something, wait on a condition or an "
                     "event instead; if not, shorten it or move it off this thread.");
     return true;
 }
 
+static bool has_loop(const sonde_evidence *evidence)
+{
+    return evidence->steady->laps->len || evidence->length_ns < sonde_range_length(evidence->graph->run);
+}
+
 // Allocations and set-up that happen once are start-up, wherever they fall.
 static bool repeats(const sonde_evidence *evidence, sonde_activity activity)
 {
     const sonde_tally *calls = &evidence->path->by_cause[activity];
-    bool is_in_loop = evidence->steady->laps->len ||
-                      evidence->length_ns < sonde_range_length(evidence->graph->run) ||
+    bool is_in_loop = has_loop(evidence) ||
                       sonde_range_length(calls->range) >= evidence->length_ns / 2;
     return is_in_loop && calls->stretches >= MIN_REPEATS && calls->longest_ns <= calls->time_ns / 2;
 }
@@ -150,8 +153,7 @@ static bool examine_setup(const sonde_evidence *evidence, sonde_advice *advice)
     g_string_printf(advice->details, " The time is in %s.", names);
     g_string_assign(advice->action, "Build programs and contexts once and keep them; keep shapes "
                                     "fixed, so that nothing is compiled again.");
-    bool has_loop = evidence->length_ns < sonde_range_length(evidence->graph->run);
-    return has_loop && repeats(evidence, SONDE_DOING_SETUP);
+    return has_loop(evidence) && repeats(evidence, SONDE_DOING_SETUP);
 }
 
 const sonde_finding_rule sonde_input_pipeline = {"input_pipeline", "Input-bound", false,

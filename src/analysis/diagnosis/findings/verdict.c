@@ -54,7 +54,13 @@ static void describe_host(const sonde_evidence *evidence, const sonde_conclusion
                            sonde_steady_name(evidence).text,
                            sonde_format_time(evidence->length_ns).text, causes);
     const sonde_share *largest = sonde_share_at(evidence->path, 0);
-    if (!lead && largest->name_id == SONDE_UNNAMED)
+    if (!lead && largest->activity == SONDE_DOING_WAIT)
+        g_string_append_printf(
+            text,
+            " %s waits for threads or processes whose work is not traced; markers in them will "
+            "show what they do.",
+            sonde_brief_name(evidence->report, largest->name_id, largest->activity).text);
+    else if (!lead && largest->name_id == SONDE_UNNAMED)
         g_string_append_printf(text,
                                " %.0f %% is outside any traced call; markers around that code "
                                "will show which part it is.",
@@ -95,15 +101,26 @@ static void describe_start_up(const sonde_evidence *evidence, GString *text)
     g_string_append_c(text, '.');
 }
 
+static const char *headline(const sonde_evidence *evidence, const sonde_conclusion *lead)
+{
+    int64_t half_ns = evidence->length_ns / 2;
+    if (lead && lead->rule == &sonde_host_bound && lead->advice.recoverable_ns < half_ns)
+        return "Partly host-bound";
+    if (lead)
+        return lead->rule->headline;
+    const sonde_share *largest = sonde_share_at(evidence->path, 0);
+    bool is_untraced = largest->name_id == SONDE_UNNAMED || largest->activity == SONDE_DOING_WAIT;
+    return is_untraced && largest->total.time_ns > half_ns && !evidence->budget.device
+               ? "Limited by untraced code"
+               : "No single bottleneck";
+}
+
 char *sonde_verdict_of(const sonde_evidence *evidence, const GArray *conclusions)
 {
     if (!evidence->length_ns)
         return g_strdup("Nothing to diagnose: no call, span or device work takes any time here.");
     const sonde_conclusion *lead = choose_lead(evidence, conclusions);
-    GString *text = g_string_new(lead ? lead->rule->headline : "No single bottleneck");
-    if (lead && lead->rule == &sonde_host_bound &&
-        lead->advice.recoverable_ns < evidence->length_ns / 2)
-        g_string_assign(text, "Partly host-bound");
+    GString *text = g_string_new(headline(evidence, lead));
     g_string_append(text, ": ");
     (evidence->budget.device ? describe_device : describe_host)(evidence, lead, text);
     if (lead)

@@ -1,0 +1,111 @@
+// Programs without a device, each limited by one thing. The argument names the case.
+#include <pthread.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    THREADS = 3,
+    ROUNDS = 10,
+    PAUSE_US = 10000
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static int produced;
+static _Atomic bool is_done;
+
+static void *compute(void *unused)
+{
+    struct timespec used = {0};
+    while (!used.tv_sec && used.tv_nsec < 100000000)
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return NULL;
+}
+
+static void *pause_under_lock(void *unused)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        pthread_mutex_lock(&lock);
+        usleep(PAUSE_US);
+        pthread_mutex_unlock(&lock);
+    }
+    return NULL;
+}
+
+static void *produce(void *unused)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        usleep(PAUSE_US);
+        pthread_mutex_lock(&lock);
+        produced++;
+        pthread_cond_signal(&changed);
+        pthread_mutex_unlock(&lock);
+    }
+    return NULL;
+}
+
+static void *consume(void *unused)
+{
+    pthread_mutex_lock(&lock);
+    while (produced < ROUNDS)
+        pthread_cond_wait(&changed, &lock);
+    pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
+static void *poll_until_done(void *unused)
+{
+    while (!is_done)
+        usleep(PAUSE_US / 10);
+    return NULL;
+}
+
+static void beside(int count, void *(*others)(void *), void *(*own)(void *))
+{
+    pthread_t threads[THREADS];
+    for (int i = 0; i < count; i++)
+        pthread_create(&threads[i], NULL, others, NULL);
+    if (own)
+        own(NULL);
+    is_done = true;
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static int read_slow_pipe(void)
+{
+    int ends[2];
+    if (pipe(ends) != 0)
+        return 1;
+    bool is_child = fork() == 0;
+    char byte = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        if (is_child)
+            usleep(PAUSE_US);
+        if ((is_child ? write(ends[1], &byte, 1) : read(ends[0], &byte, 1)) != 1)
+            return 1;
+    }
+    wait(NULL);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    const char *name = argc > 1 ? argv[1] : "";
+    if (strcmp(name, "lock") == 0)
+        beside(THREADS, pause_under_lock, NULL);
+    else if (strcmp(name, "producer") == 0)
+        beside(1, produce, consume);
+    else if (strcmp(name, "workers") == 0)
+        beside(2, compute, NULL);
+    else if (strcmp(name, "poller") == 0)
+        beside(1, poll_until_done, compute);
+    else if (strcmp(name, "pipe") == 0)
+        return read_slow_pipe();
+    else
+        compute(NULL);
+    return 0;
+}

@@ -1,0 +1,70 @@
+"""Diagnoses of programs that are recorded here. A busy machine delays every wake-up, which adds
+real findings of its own, so these tests look at the planted cause and allow a few attempts."""
+
+import os
+import subprocess
+
+import pytest
+
+from harness import BUILD
+from recording import build
+
+ATTEMPTS = 3
+ONE_THREAD = {"POCL_MAX_PTHREAD_COUNT": "1"}
+FROM_LOAD = {"slow_step", "host_bound", "device_bound", "profiler_overhead"}
+
+
+def analyze(sonde, *command):
+    sonde("profile", "--force-overwrite", "-o", "run.sonde", *command, env=ONE_THREAD)
+    return sonde.json("analyze", "-r", "verdict,findings,critical_path", "run.sonde")
+
+
+def gains(sonde, planted, *command):
+    return {row["Rule"]: row["Recoverable (ns)"] for row in analyze(sonde, *command)["findings"]
+            if row["Rule"] == planted or row["Rule"] not in FROM_LOAD}
+
+
+@pytest.mark.parametrize("name, planted", [
+    ("launch_bound", "host_bound"), ("blocking_copies", "blocking_copy"),
+    ("slow_input", "input_pipeline"), ("lock_contention", "lock_contention")])
+def test_the_planted_problem_is_found_and_its_fix_is_seen(sonde, name, planted):
+    program = BUILD / "examples" / name
+    for option in ([], ["--fixed"]):  # PoCL compiles on first use.
+        subprocess.run([program, *option], env={**os.environ, **ONE_THREAD}, check=True,
+                       capture_output=True)
+    before = next((found for found in (gains(sonde, planted, program) for _ in range(ATTEMPTS))
+                   if list(found)[:1] == [planted]), None)
+    assert before
+    # What load leaves of the finding is far smaller than what was planted.
+    assert any(gains(sonde, planted, program, "--fixed").get(planted, 0) < before[planted] / 2
+               for _ in range(ATTEMPTS))
+
+
+def bottleneck(sonde, name):
+    return analyze(sonde, build("bottlenecks.c"), name)
+
+
+def test_the_path_goes_through_the_holders_of_a_lock(sonde):
+    tables = bottleneck(sonde, "lock")
+    finding, = [row for row in tables["findings"] if row["Rule"] == "lock_contention"]
+    assert "the holder" in finding["Summary"] and "usleep" in finding["Summary"]
+    assert "lock 0x" in finding["Where"]
+    times = {row["Name"]: row["Time (ns)"] for row in tables["critical_path"]}
+    assert times["usleep"] > 200_000_000  # Each of three threads sleeps for 100 ms.
+    row, = sonde.json("analyze", "--what-if", "locks=free", "run.sonde")
+    assert 0 < row["Gain (ns)"] <= finding["Recoverable (ns)"]
+
+
+def test_the_path_goes_from_a_consumer_to_its_producer(sonde):
+    assert "host_sleep" in [row["Rule"] for row in bottleneck(sonde, "producer")["findings"]]
+
+
+def test_slow_reads_without_a_device(sonde):
+    finding, = [row for row in bottleneck(sonde, "pipe")["findings"] if row["Rule"] == "io_bound"]
+    assert "read" in finding["Summary"]
+
+
+@pytest.mark.parametrize("name", ["plain", "poller", "workers"])
+def test_a_program_that_only_computes_gets_no_findings(sonde, name):
+    assert any(tables["findings"] == [] and "untraced code" in tables["verdict"][0]["Verdict"]
+               for tables in (bottleneck(sonde, name) for _ in range(ATTEMPTS)))

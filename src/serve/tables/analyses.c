@@ -29,14 +29,15 @@ bool sonde_get_analyses(sonde_call *call, GError **error)
                                             describe_list(sonde_rules)));
 }
 
-static bool run_requests(void *context, sonde_sink *sink, GError **error)
+typedef struct {
+    GPtrArray *requests;
+    sonde_request settings;
+} batch;
+
+static bool run_batch(void *context, sonde_sink *sink, GError **error)
 {
-    const GPtrArray *requests = context;
-    for (guint i = 0; i < requests->len; i++) {
-        if (!sonde_request_run(requests->pdata[i], sink, error))
-            return false;
-    }
-    return true;
+    const batch *self = context;
+    return sonde_requests_run(self->requests, &self->settings, sink, error);
 }
 
 bool sonde_get_tables(sonde_call *call, GError **error)
@@ -49,14 +50,9 @@ bool sonde_get_tables(sonde_call *call, GError **error)
     if (!requests || (!is_whole && !sonde_call_range(call, &filter.range, error)))
         return false;
     GData *shared_in_range = NULL;
-    for (guint i = 0; i < requests->len; i++) {
-        sonde_request *request = requests->pdata[i];
-        request->report = call->report;
-        request->filter = filter;
-        request->shared = is_whole ? &call->document->shared : &shared_in_range;
-    }
+    batch self = {requests, {.report = call->report, .filter = filter, .shared = is_whole ? &call->document->shared : &shared_in_range}};
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&call->document->analysis_lock);
-    bool replied = sonde_reply_tables(call, run_requests, requests, error);
+    bool replied = sonde_reply_tables(call, run_batch, &self, error);
     g_datalist_clear(&shared_in_range);
     return replied;
 }

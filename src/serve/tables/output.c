@@ -25,26 +25,37 @@ static json_t *describe_cell(const sonde_cell *cell)
     }
 }
 
+// JSON does not tell 2 from 2.0, so a column of integers is given no decimals.
+static int decimals_of(const sonde_kept *table, size_t column)
+{
+    for (size_t i = 0; i < table->row_count; i++) {
+        if (sonde_kept_row(table, i)[column].type == SONDE_CELL_REAL)
+            return table->head.columns[column].decimals;
+    }
+    return 0;
+}
+
 static json_t *describe_table(const sonde_kept *table)
 {
     static const char *const types[] = {"text", "name", "prose", "amount", "id"};
     const sonde_table_head *head = &table->head;
     json_t *columns = json_array(), *rows = json_array();
     for (const sonde_column *at = head->columns; at < head->columns + head->column_count; at++)
-        json_array_append_new(columns, json_pack("{so ss si}", "title", sonde_json_string(at->title),
-                                                 "type", types[at->type], "decimals", at->decimals));
+        json_array_append_new(columns,
+                              json_pack("{so ss si}", "title", sonde_json_string(at->title), "type",
+                                        types[at->type], "decimals",
+                                        decimals_of(table, at - head->columns)));
     for (size_t i = 0; i < table->row_count; i++) {
         json_t *row = json_array();
         for (size_t column = 0; column < head->column_count; column++)
             json_array_append_new(row, describe_cell(&sonde_kept_row(table, i)[column]));
         json_array_append_new(rows, row);
     }
-    return json_pack("{ss so so so so sI sb s[ii]}", "type", "table", "name",
-                     sonde_json_string(head->name), "title",
-                     sonde_json_string(head->title ?: head->name), "columns", columns, "rows", rows,
-                     "row_count", (json_int_t)table->total_rows, "findings",
-                     sonde_is_findings_table(head), "chart", (int)head->chart_first,
-                     (int)head->chart_count);
+    return json_pack(
+        "{ss so so so so sI sb s[ii]}", "type", "table", "name", sonde_json_string(head->name),
+        "title", sonde_json_string(head->title ?: head->name), "columns", columns, "rows", rows,
+        "row_count", (json_int_t)table->total_rows, "findings", sonde_is_findings_table(head),
+        "chart", (int)head->chart_first, (int)head->chart_count);
 }
 
 static bool reply_for_page(sonde_call *call, sonde_table_producer *produce, void *context,
@@ -57,12 +68,12 @@ static bool reply_for_page(sonde_call *call, sonde_table_producer *produce, void
     json_t *reply = json_array();
     for (guint i = 0; i < items->len; i++) {
         const sonde_kept *item = items->pdata[i];
-        json_array_append_new(
-            reply, item->type == SONDE_KEPT_TABLE
-                       ? describe_table(item)
-                       : json_pack("{ss so}", "type",
-                                   item->type == SONDE_KEPT_SKIP ? "skip" : "paragraph", "text",
-                                   sonde_json_string(item->text)));
+        json_array_append_new(reply,
+                              item->type == SONDE_KEPT_TABLE
+                                  ? describe_table(item)
+                                  : json_pack("{ss so}", "type",
+                                              item->type == SONDE_KEPT_SKIP ? "skip" : "paragraph",
+                                              "text", sonde_json_string(item->text)));
     }
     return sonde_reply_json(call, reply);
 }

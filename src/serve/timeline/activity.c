@@ -38,7 +38,7 @@ static void add_track(const sonde_viewport *viewport, sonde_track_id track, int6
     int64_t covered_until_ns[2] = {INT64_MIN, INT64_MIN};
     for (guint i = 0; i < blocks->len; i++) {
         const sonde_block *block = &g_array_index(blocks, sonde_block, i);
-        bool background = (SONDE_BIT(block->kind) & BACKGROUND_KINDS) ||
+        bool background = block->type == SONDE_COUNTER || (SONDE_BIT(block->kind) & BACKGROUND_KINDS) ||
                           (block->flags & (SONDE_FLAG_WAIT | SONDE_FLAG_DUPLICATE));
         sonde_range fresh = {MAX(block->start_ns, covered_until_ns[background]), block->end_ns};
         if (fresh.start_ns > fresh.end_ns)
@@ -55,18 +55,20 @@ static void put_side(sonde_viewport *viewport, const GArray *tracks, bool on_dev
     g_autofree double *slots = g_new0(double, 2 * viewport->slots);
     coverage sum = {slots, slots + viewport->slots};
     int64_t coarseness = MIN(tracks->len / FULL_DETAIL_TRACKS + 1, viewport->slots);
-    bool any = false;
+    uint32_t kinds = 0;
     for (guint i = 0; i < tracks->len; i++) {
         const sonde_track *track = sonde_report_track(viewport->document->report,
                                                       g_array_index(tracks, sonde_track_id, i));
         if ((track->device != 0) == on_device) {
             add_track(viewport, track->id, viewport->resolution_ns * coarseness, &sum);
-            any = true;
+            kinds |= track->kinds;
         }
     }
     g_string_append_printf(viewport->text, "\"%s\":[", on_device ? "device" : "host");
-    for (int64_t slot = 0; any && slot < viewport->slots; slot++) {
-        double level = MAX(sum.work[slot], BACKGROUND_WEIGHT * MIN(sum.background[slot], 1));
+    // A device that only has ranges open, or counters sampled, is idle.
+    double weight = on_device && (kinds & SONDE_DEVICE_WORK) ? 0 : BACKGROUND_WEIGHT;
+    for (int64_t slot = 0; kinds && slot < viewport->slots; slot++) {
+        double level = MAX(sum.work[slot], weight * MIN(sum.background[slot], 1));
         sonde_viewport_put(viewport, (int64_t)ceil(100 * MIN(level, 1)));
     }
     sonde_viewport_close(viewport, ']');

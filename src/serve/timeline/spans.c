@@ -4,6 +4,7 @@
 #define MAX_LANES 256
 // Importers round both ends of a span, so back-to-back spans may overlap by this much.
 #define ROUNDING_NS 1
+#define ANNOTATION_KINDS (SONDE_BIT(SONDE_KIND_RANGE) | SONDE_BIT(SONDE_KIND_DERIVED) | SONDE_BIT(SONDE_KIND_SYNC))
 
 typedef struct {
     int64_t end_ns[MAX_LANES];
@@ -41,25 +42,51 @@ static int64_t name_index(sonde_viewport *viewport, const char *name)
     return GPOINTER_TO_UINT(index);
 }
 
+// A device's ranges and waits come and go, and would push its kernels from lane to lane if they shared them.
+static bool is_annotation(const sonde_track *track, const sonde_block *block)
+{
+    return (track->kinds & SONDE_DEVICE_WORK) && track->device && block->depth == 1 &&
+           (SONDE_BIT(block->kind) & ANNOTATION_KINDS);
+}
+
+// Gives each block's lane. Annotations go under the rest.
+static int *lay_out(const sonde_track *track, const GArray *blocks)
+{
+    int *lane_of = g_new(int, blocks->len + 1);
+    lane_set work = {.count = 0}, annotations = {.count = 0};
+    for (guint i = 0; i < blocks->len; i++) {
+        const sonde_block *block = &g_array_index(blocks, sonde_block, i);
+        lane_of[i] = take_lane(is_annotation(track, block) ? &annotations : &work, block);
+    }
+    for (guint i = 0; i < blocks->len; i++) {
+        if (is_annotation(track, &g_array_index(blocks, sonde_block, i)))
+            lane_of[i] = MIN(lane_of[i] + MAX(work.count, 1), MAX_LANES - 1);
+    }
+    return lane_of;
+}
+
 void sonde_viewport_spans(sonde_viewport *viewport, sonde_track_id track)
 {
-    g_autoptr(GArray) blocks = sonde_report_summarise(viewport->document->report, track,
-                                                      viewport->range, viewport->resolution_ns);
-    lane_set lanes = {.count = 0};
+    sonde_report *report = viewport->document->report;
+    g_autoptr(GArray) blocks =
+        sonde_report_summarise(report, track, viewport->range, viewport->resolution_ns);
+    g_autofree int *lane_of = lay_out(sonde_report_track(report, track), blocks);
     g_string_append(viewport->text, "\"blocks\":[");
     for (guint i = 0; i < blocks->len; i++) {
         const sonde_block *block = &g_array_index(blocks, sonde_block, i);
-        int lane = take_lane(&lanes, block);
+        int64_t length_ns = block->end_ns - block->start_ns;
         // web/src/timeline/tiles.ts reads these in the same order.
-        const int64_t fields[] = {block->start_ns - viewport->range.start_ns,
-                                  block->end_ns - block->start_ns,
-                                  lane,
-                                  CLAMP(block->depth, 1, MAX_LANES - lane),
-                                  (int64_t)block->count,
-                                  name_index(viewport, block->name),
-                                  block->type,
-                                  block->kind,
-                                  block->flags};
+        const int64_t fields[] = {
+            block->start_ns - viewport->range.start_ns,
+            length_ns,
+            lane_of[i],
+            CLAMP(block->depth, 1, MAX_LANES - lane_of[i]),
+            (int64_t)block->count,
+            name_index(viewport, block->name),
+            block->type,
+            block->kind,
+            block->flags,
+            (int64_t)(100 * (double)block->busy_ns / (double)MAX(length_ns, 1))};
         for (size_t field = 0; field < G_N_ELEMENTS(fields); field++)
             sonde_viewport_put(viewport, fields[field]);
     }

@@ -104,10 +104,16 @@ function makePalette(color: (tone: Tone) => string): Record<Family, string[]> {
   return Object.fromEntries(entries);
 }
 
-const LIGHT = makePalette(([h, s, lighter]) => `hsl(${h} ${s}% ${74 + lighter}%)`);
-const DARK = makePalette(([h, s, lighter]) => `hsl(${h} ${s * 0.78}% ${39 + lighter * 0.7}%)`);
+const light = (shift: number) => makePalette(([h, s, l]) => `hsl(${h} ${s}% ${74 + l + shift}%)`);
+const dark = (shift: number) =>
+  makePalette(([h, s, l]) => `hsl(${h} ${s * 0.78}% ${39 + l * 0.7 + shift}%)`);
+const LIGHT = { wide: light(0), narrow: light(-13) };
+const DARK = { wide: dark(0), narrow: dark(12) };
 
-export const palette = (): Record<Family, string[]> => (isDark() ? DARK : LIGHT);
+/** A sliver needs more contrast with the ground than a span that carries text. */
+export function palette(width: "wide" | "narrow" = "wide"): Record<Family, string[]> {
+  return (isDark() ? DARK : LIGHT)[width];
+}
 
 export function colorOf(event: { name: string; kind: string; flags?: string[] }): string {
   const has = (flag: string) => event.flags?.includes(flag) ?? false;

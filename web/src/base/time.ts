@@ -40,15 +40,11 @@ function decimal(ns: bigint, size: bigint, digits: number): string {
   return `${ns / size}${fraction && "."}${fraction}`;
 }
 
-/** Every nanosecond: "1.234567 ms", "1 h 2 min 3.5 s". */
+/** Every nanosecond: "1.234567 ms", "1 h 123.5 s". */
 export function formatExact(ns: bigint): string {
   if (ns < 0n) return `−${formatExact(-ns)}`;
-  if (ns >= MINUTE) {
-    const [size, name] = ns >= HOUR ? [HOUR, "h"] : [MINUTE, "min"];
-    const rest = ns % size;
-    const tail = rest < MINUTE ? `${decimal(rest, SECOND, 9)} s` : formatExact(rest);
-    return `${ns / size} ${name}${rest ? ` ${tail}` : ""}`;
-  }
+  if (ns >= HOUR) return `${ns / HOUR} h${ns % HOUR ? ` ${formatExact(ns % HOUR)}` : ""}`;
+  if (ns > MINUTE && ns % MINUTE === 0n) return `${ns / MINUTE} min`;
   const unit = UNITS.find(({ size }) => ns >= size);
   return unit ? `${decimal(ns, unit.size, unit.digits)} ${unit.name}` : `${ns} ns`;
 }
@@ -56,7 +52,7 @@ export function formatExact(ns: bigint): string {
 /** Four significant digits: "1.235 ms". */
 export function formatTime(ns: bigint): string {
   if (ns < 0n) return `−${formatTime(-ns)}`;
-  const step = ns >= MINUTE ? SECOND : 10n ** BigInt(Math.max(ns.toString().length - 4, 0));
+  const step = ns >= HOUR ? MINUTE : 10n ** BigInt(Math.max(ns.toString().length - 4, 0));
   return formatExact(floorTo(ns + step / 2n, step));
 }
 

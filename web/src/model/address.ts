@@ -12,7 +12,7 @@ const MAX_LISTED = 100;
 /** A fragment that waits for its tab to finish opening. */
 let pending: URLSearchParams | undefined;
 let restoring = false;
-let timer = 0;
+let isDue = false;
 
 const rangeText = (range: Range): string => `${range.start},${range.end}`;
 const listText = (keys: Iterable<string>): string => [...keys].slice(-MAX_LISTED).join(",");
@@ -86,7 +86,7 @@ export function readAddress(): void {
 }
 
 function writeAddress(): void {
-  timer = 0;
+  isDue = false;
   if (pending || restoring || !session.info) return;
   const state = { tab: `${session.active}`, ...(session.workspace && describe(session.workspace)) };
   const fragment = Object.entries(state)
@@ -107,5 +107,6 @@ export function syncAddress(): void {
     shell.attempt(restored);
     pending = undefined;
   }
-  timer ||= setTimeout(writeAddress, WRITE_EVERY_MS);
+  if (!isDue) setTimeout(writeAddress, WRITE_EVERY_MS);
+  isDue = true;
 }

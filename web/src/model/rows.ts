@@ -15,8 +15,9 @@ const ROLE_ORDER = [
   "group",
   "counter",
 ];
-/** A subtree with more rows than this starts collapsed, unless it is all there is. */
+/** A subtree that would show more rows than this starts collapsed, unless it is all there is. */
 const MAX_OPEN_ROWS = 64;
+const MAX_OPEN_ROWS_OF_GROUP = 4;
 
 export class Row {
   readonly key: string;
@@ -59,8 +60,8 @@ function compareRows(a: Row, b: Row): number {
     row.track?.rank ?? -1,
     ROLE_ORDER.indexOf(row.track?.role ?? ""),
     Number(!hasDevice(row)),
-    Number(row.track?.properties.sort_index) || 0,
-    Number(row.track?.number ?? 0),
+    Number(row.track?.properties.sort_index ?? Number.MAX_VALUE),
+    Math.abs(Number(row.track?.number ?? 0)),
   ];
   const theirs = keys(b);
   const difference = keys(a)
@@ -69,13 +70,13 @@ function compareRows(a: Row, b: Row): number {
   return difference ?? compareText(a.label.join(), b.label.join());
 }
 
-/** Drops what is empty, sorts the rest, and counts it. */
+/** Drops what is empty, sorts the rest, and counts the rows that show at first. */
 function tidy(row: Row): number {
   const sizes = row.children.map(tidy);
   row.children = row.children.filter((_, i) => sizes[i]).sort(compareRows);
   const size = sizes.reduce((sum, one) => sum + one, Number(row.hasEvents));
-  row.startsCollapsed = size > MAX_OPEN_ROWS;
-  return size;
+  row.startsCollapsed = size > (row.track?.role === "group" ? MAX_OPEN_ROWS_OF_GROUP : MAX_OPEN_ROWS);
+  return row.startsCollapsed ? 1 : size;
 }
 
 function buildTree(member: Member): Row {

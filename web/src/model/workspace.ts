@@ -40,7 +40,9 @@ export interface Box {
 
 export interface AnalysisChoice {
   name?: string;
-  parameters: Record<string, string>;
+  /** As typed after the name on the command line: "base:rows=10". */
+  parameters: string;
+  showsParameters: boolean;
   inRange: boolean;
   result: Resource<TableItem[]>;
 }
@@ -49,7 +51,8 @@ export interface AnalysisChoice {
 const NOTICEABLE_SHARE = 1 / 400;
 
 const newChoice = (): AnalysisChoice => ({
-  parameters: {},
+  parameters: "",
+  showsParameters: false,
   inRange: false,
   result: new Resource(),
 });

@@ -5,7 +5,7 @@ import { counted, formatBytes, formatDate, formatNumber, titleOf } from "../base
 import { formatTime, length, SECOND } from "../base/time";
 import { labelOf, type Report } from "../model/report";
 import type { Workspace } from "../model/workspace";
-import { FindingCards, tablesOf, verdictOf } from "../panels/findings";
+import { FindingCards, tablesOf, Verdict } from "../panels/findings";
 import { StackedBars } from "../widgets/charts";
 import { Facts, Figures } from "../widgets/controls";
 import { Icon } from "../widgets/icon";
@@ -141,7 +141,7 @@ function Diagnosis({ workspace, items }: { workspace: Workspace; items: TableIte
   return (
     <div class="cards">
       <Card title="Verdict">
-        <p class="verdict">{verdictOf(items)}</p>
+        <Verdict items={items} />
       </Card>
       {budget && (
         <Card title="Time budget">

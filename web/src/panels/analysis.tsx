@@ -4,7 +4,7 @@ import type { Analysis, AnalysisList, TableItem } from "../api/types";
 import { formatTime, length } from "../base/time";
 import { session } from "../model/session";
 import type { AnalysisChoice, Workspace } from "../model/workspace";
-import { Checkbox, Select, TextBox } from "../widgets/controls";
+import { Button, Checkbox, Facts, Select, TextBox } from "../widgets/controls";
 import { Empty, loaded } from "../widgets/states";
 import { tablesOf } from "./findings";
 import { Paragraphs, TableView } from "./table";
@@ -21,11 +21,25 @@ function firstChoice({ workspace, list }: Props): string | undefined {
   return FIRST_CHOICES[list].at(hasDevice ? 0 : -1);
 }
 
-/** As it would be typed after -r. The word "true" stands for a bare key. */
-function requestOf(analysis: Analysis, choice: AnalysisChoice): string {
-  const given = Object.entries(choice.parameters).filter(([, value]) => value.trim());
-  const words = given.map(([key, value]) => (value === "true" ? key : `${key}=${value.trim()}`));
-  return [analysis.name, ...words].join(":");
+function Parameters({ analysis, choice }: { analysis: Analysis; choice: AnalysisChoice }) {
+  return (
+    <div class="parameters">
+      <p class="muted">{analysis.help.split("\n").slice(1).join(" ")}</p>
+      {analysis.parameters.length > 0 && (
+        <div>
+          <TextBox
+            label="Parameters"
+            placeholder="key:key=value, then Enter"
+            value={choice.parameters}
+            onCommit={(text) => {
+              choice.parameters = text;
+            }}
+          />
+          <Facts facts={analysis.parameters.map(({ key, help }) => [key, help])} />
+        </div>
+      )}
+    </div>
+  );
 }
 
 function Result({
@@ -55,9 +69,12 @@ function Chosen({ workspace, list, analyses }: Props & { analyses: Analysis[] })
   const choice = workspace.analyses[list];
   const wanted = choice.name ?? firstChoice({ workspace, list });
   const analysis = analyses.find(({ name }) => name === wanted) ?? (analyses[0] as Analysis);
-  const choose = (name: string) => Object.assign(choice, { name, parameters: {} });
+  const choose = (name: string) => Object.assign(choice, { name, parameters: "" });
   const range = choice.inRange && box ? focus.fromAxis(box.range) : undefined;
-  const url = focus.report.route("tables", { [list]: requestOf(analysis, choice), ...range });
+  const request = [analysis.name, ...choice.parameters.split(":").map((word) => word.trim())]
+    .filter(Boolean)
+    .join(":");
+  const url = focus.report.route("tables", { [list]: request, ...range });
   const isPage = workspace.page === list;
   return (
     <div class="analysis">
@@ -90,19 +107,14 @@ function Chosen({ workspace, list, analyses }: Props & { analyses: Analysis[] })
           <span class="muted spread clipped" title={analysis.help}>
             {analysis.help.split("\n")[0]}
           </span>
-          {analysis.parameters.map(({ key, help }) => (
-            <span key={analysis.name + key} class="parameter">
-              <TextBox
-                label={key}
-                placeholder={key}
-                title={`${help}\nType true for a parameter without a value.`}
-                value={choice.parameters[key] ?? ""}
-                onCommit={(value) => {
-                  choice.parameters[key] = value;
-                }}
-              />
-            </span>
-          ))}
+          <Button
+            icon="info"
+            text="Options"
+            pressed={choice.showsParameters}
+            onClick={() => {
+              choice.showsParameters = !choice.showsParameters;
+            }}
+          />
           <Checkbox
             label={box ? `Selected range (${formatTime(length(box.range))})` : "Selected range"}
             title="Drag a box on the timeline to select a range"
@@ -113,6 +125,9 @@ function Chosen({ workspace, list, analyses }: Props & { analyses: Analysis[] })
             }}
           />
         </div>
+        {choice.showsParameters && (
+          <Parameters key="parameters" analysis={analysis} choice={choice} />
+        )}
         {loaded(choice.result.use(url), "Working it out…", (items) => (
           <Result {...{ workspace, items, url }} />
         ))}

@@ -19,10 +19,18 @@ export function tablesOf(items: TableItem[]): Table[] {
   return items.filter((item) => item.type === "table");
 }
 
-export function verdictOf(items: TableItem[]): string {
+export function Verdict({ items }: { items: TableItem[] }) {
   const paragraph = items.find((item) => item.type === "paragraph");
   const table = tablesOf(items).find(({ name }) => name === "verdict");
-  return paragraph && "text" in paragraph ? paragraph.text : `${table?.rows[0]?.at(-1) ?? ""}`;
+  const text =
+    paragraph && "text" in paragraph ? paragraph.text : `${table?.rows[0]?.at(-1) ?? ""}`;
+  const lead = /^[^:.]{1,40}:/.exec(text)?.[0] ?? "";
+  return (
+    <p class="verdict">
+      <b>{lead}</b>
+      {text.slice(lead.length)}
+    </p>
+  );
 }
 
 export function FindingCards({ workspace, table }: { workspace: Workspace; table: Table }) {
@@ -88,7 +96,7 @@ export function FindingsPanel({ workspace }: { workspace: Workspace }) {
     const table = tablesOf(items).find(({ findings }) => findings);
     return (
       <div class="diagnosis">
-        <p class="verdict">{verdictOf(items)}</p>
+        <Verdict items={items} />
         {table && <FindingCards workspace={workspace} table={table} />}
       </div>
     );

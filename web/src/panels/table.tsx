@@ -2,7 +2,7 @@
 import { type Child, Component, h } from "preact";
 import { withToken } from "../api/client";
 import type { Cell, Column, Table, TableItem } from "../api/types";
-import { clamp, counted, formatNumber } from "../base/format";
+import { clamp, counted, formatNumber, formatValue } from "../base/format";
 import type { Range } from "../base/time";
 import type { Workspace } from "../model/workspace";
 import { GroupedBars, percentColumns, StackedBars } from "../widgets/charts";
@@ -21,7 +21,7 @@ function textOf(column: Column, cell: Cell): string {
   const isAmount = column.type === "amount" && cell !== null && /^-?\d/.test(`${cell}`);
   if (!isAmount) return `${cell ?? ""}`;
   if (typeof cell === "number")
-    return formatNumber(cell, Number.isInteger(cell) && !column.decimals ? 0 : column.decimals);
+    return column.decimals < 0 ? formatValue(cell) : formatNumber(cell, column.decimals);
   return /^-?\d+$/.test(cell) ? formatNumber(BigInt(cell)) : cell;
 }
 

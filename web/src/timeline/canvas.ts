@@ -54,6 +54,7 @@ export function prepare(
   const context = canvas.getContext("2d") as Context;
   context.setTransform(density, 0, 0, density, 0, 0);
   context.font = FONT;
+  context.textRendering = "optimizeSpeed"; // Ligatures would turn the x of 128x64 into a sign.
   context.textBaseline = "middle";
   context.fillStyle = color;
   context.fillRect(0, 0, width, height);

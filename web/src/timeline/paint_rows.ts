@@ -1,12 +1,12 @@
 // The contents of a row: spans, a counter's graph, or a subtree's activity.
-import type { ActivityData, CounterData, SpanData } from "../api/types";
+import type { ActivityData, CounterData, ReportInfo, SpanData } from "../api/types";
 import { familyOf, palette } from "../base/colors";
 import { formatValue } from "../base/format";
 import { formatTime, nearest } from "../base/time";
 import type { Member } from "../model/report";
 import type { Scale } from "../model/view";
 import { type Context, fitted, theme, withAlpha } from "./canvas";
-import type { Band, Scene } from "./scene";
+import type { Band, Rect, Scene } from "./scene";
 import { BLOCK_SIZE, Field, type Name, originOf, slotWidthOf, type Tile } from "./tiles";
 
 const MIN_LABELLED_WIDTH = 22;
@@ -14,6 +14,12 @@ const MIN_LABELLED_HEIGHT = 12;
 const LABEL_PADDING = 4;
 const VALUE_SIZE = 5;
 const MIN_BAR_HEIGHT = 2;
+const NARROW = 4;
+const SPARSE_ALPHA = 0.45;
+const DENSE_ALPHA = 0.85;
+const DEEPEST_FADE = 0.6;
+
+const bitOf = (names: string[], name: string): number => 1 << names.indexOf(name);
 
 function isHit(name: Name, pattern: RegExp): boolean {
   if (name.pattern !== pattern) {
@@ -46,53 +52,80 @@ function paintInstant(context: Context, x: number, y: number, height: number): v
   context.fill();
 }
 
-function paintSpans(context: Context, scene: Scene, band: Band, tile: Tile<SpanData>): void {
-  const { scale, laneHeight, width } = scene;
-  const { kinds, flags: flagNames, types } = band.row.member.report.info.enums;
-  const [communicates = 0, waits = 0, unfinished = 0] = ["communication", "wait", "unfinished"].map(
-    (flag) => 1 << flagNames.indexOf(flag),
-  );
-  const spanType = types.indexOf("span");
+/** The colour of each block, or undefined for one that the search leaves out. */
+function colorist(scene: Scene, { kinds, flags }: ReportInfo["enums"]) {
+  const [communicates, waits] = [bitOf(flags, "communication"), bitOf(flags, "wait")];
   const { pattern, hits } = scene.workspace.search;
   const dimsMisses = pattern && (!hits || hits.count > hits.rows.length);
-  const [colors, { dimmed, label, muted }] = [palette(), theme()];
+  const [wide, narrow] = [palette("wide"), palette("narrow")];
+  return (name: Name, kind: number, bits: number, isNarrow: boolean) => {
+    if (dimsMisses && !isHit(name, pattern)) return undefined;
+    const family = familyOf(kinds[kind] ?? "", (bits & communicates) > 0, (bits & waits) > 0);
+    const shades = (isNarrow ? narrow : wide)[family];
+    return shades[name.hash % shades.length];
+  };
+}
+
+/** Sparse events look paler than dense ones, and so do the deeper lanes, which fewer of them reach. */
+function paintMerged(
+  context: Context,
+  { x, y, width, height }: Rect,
+  depth: number,
+  percent: number,
+): void {
+  const strength = SPARSE_ALPHA + (DENSE_ALPHA - SPARSE_ALPHA) * Math.min(percent / 100, 1);
+  for (let lane = 0; lane < depth; lane++) {
+    context.globalAlpha = strength * (1 - (DEEPEST_FADE * lane) / depth);
+    context.fillRect(x, y + lane * (height + 1), width, height);
+  }
+  context.globalAlpha = 1;
+}
+
+/** Paints either the merged blocks or the single events. */
+function paintSpans(context: Context, scene: Scene, band: Band, tile: Tile<SpanData>, isMerged: boolean): void {
+  const { scale, laneHeight } = scene;
+  const { enums } = band.row.member.report.info;
+  const [colorOf, { dimmed, label, muted }] = [colorist(scene, enums), theme()];
+  const [spanType, unfinished] = [enums.types.indexOf("span"), bitOf(enums.flags, "unfinished")];
   const origin = originOf(tile, band.row.member, scale);
   const { blocks } = tile.data;
   const height = laneHeight - 1;
   const pixel = 1 / devicePixelRatio;
+  let at = 0;
+  const field = (offset: number) => blocks[at + offset] ?? 0;
 
-  for (let at = 0; at < blocks.length; at += BLOCK_SIZE) {
-    const duration = blocks[at + Field.duration] ?? 0;
-    const start = origin + (blocks[at + Field.start] ?? 0) * scale.pixelsPerNs;
-    const end = start + duration * scale.pixelsPerNs;
-    if (start > width + 4) break;
-    const y = band.lanesTop + (blocks[at + Field.lane] ?? 0) * laneHeight;
-    const depth = blocks[at + Field.depth] ?? 1;
-    const name = tile.names[blocks[at + Field.name] ?? 0];
-    if (!name || end < -4 || y > scene.height || y + depth * laneHeight < 0) continue;
-
-    const flags = blocks[at + Field.flags] ?? 0;
-    const kind = kinds[blocks[at + Field.kind] ?? 0] ?? "";
-    const shades = colors[familyOf(kind, (flags & communicates) > 0, (flags & waits) > 0)];
-    const isMiss = dimsMisses && !isHit(name, pattern);
-    context.fillStyle = isMiss ? dimmed : (shades[name.hash % shades.length] ?? dimmed);
-    const single = blocks[at + Field.count] === 1;
-    if (single && blocks[at + Field.type] !== spanType) {
-      paintInstant(context, start, y, height);
+  for (; at < blocks.length; at += BLOCK_SIZE) {
+    if (field(Field.count) > 1 !== isMerged) continue;
+const start = origin + field(Field.start) * scale.pixelsPerNs;
+    const end = start + field(Field.duration) * scale.pixelsPerNs;
+    if (start > scene.width + NARROW) break;
+    const y = band.lanesTop + field(Field.lane) * laneHeight;
+    const name = tile.names[field(Field.name)];
+    if (!name || end < -NARROW || y > scene.height || y + field(Field.depth) * laneHeight < 0)
       continue;
-    }
-    // Whole pixels keep edges sharp, and however short an event is, it gets one.
-    const left = Math.round(Math.max(start, 0) / pixel) * pixel;
-    const full = Math.round(Math.min(end, width + 2) / pixel) * pixel - left;
-    const across = Math.max(full > 4 && single ? full - pixel : full, 1);
-    for (let lane = 0; lane < depth; lane++)
-      context.fillRect(left, y + lane * laneHeight, across, height);
 
-    if (!single || across < MIN_LABELLED_WIDTH || height < MIN_LABELLED_HEIGHT) continue;
-    const text = flags & unfinished ? `${name.text} (unfinished)` : name.text;
-    context.fillStyle = isMiss ? muted : label;
-    const shown = labelOf(context, text, kind, duration, across - 2 * LABEL_PADDING + 2);
-    context.fillText(shown, left + LABEL_PADDING, y + height / 2 + 0.5);
+    // Whole pixels keep edges sharp, and however short an event is, it gets one.
+    const x = Math.round(Math.max(start, 0) / pixel) * pixel;
+    const width = Math.max(Math.round(Math.min(end, scene.width + NARROW) / pixel) * pixel - x, 1);
+    
+    const color = colorOf(
+      name,
+      field(Field.kind),
+      field(Field.flags),
+      isMerged || end - start < NARROW,
+    );
+    context.fillStyle = color ?? dimmed;
+    if (isMerged)
+      paintMerged(context, { x, y, width, height }, field(Field.depth), field(Field.busyPercent));
+    else if (field(Field.type) !== spanType) paintInstant(context, start, y, height);
+    else context.fillRect(x, y, width > NARROW ? width - pixel : width, height);
+
+    if (isMerged || width < MIN_LABELLED_WIDTH || height < MIN_LABELLED_HEIGHT) continue;
+    const text = field(Field.flags) & unfinished ? `${name.text} (unfinished)` : name.text;
+    const kind = enums.kinds[field(Field.kind)] ?? "";
+    context.fillStyle = color ? label : muted;
+    const shown = labelOf(context, text, kind, field(Field.duration), width - 2 * LABEL_PADDING);
+    context.fillText(shown, x + LABEL_PADDING, y + height / 2 + 0.5);
   }
 }
 
@@ -174,7 +207,8 @@ export function paintRow(context: Context, scene: Scene, band: Band): void {
   const { member, id } = band.row;
   const { spans, counters, activity } = scene.sources.of(member).tiles;
   const [span, counter, summary] = [spans.get(id), counters.get(id), activity.get(id)];
-  if (band.style === "spans" && span) paintSpans(context, scene, band, span);
+  // The lanes of a merged block are an estimate, so single events go over them.
+if (band.style === "spans" && span) for (const merged of [true, false]) paintSpans(context, scene, band, span, merged);
   if (band.style === "counter" && counter) paintCounter(context, scene, band, counter);
   if (band.style === "activity" && summary)
     paintActivity(context, summary, member, scene.scale, {

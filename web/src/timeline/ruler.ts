@@ -1,4 +1,5 @@
 // The time axis.
+import { clamp } from "../base/format";
 import {
   floorTo,
   formatExact,
@@ -16,6 +17,7 @@ import { type Context, prepare, theme, withAlpha } from "./canvas";
 
 export const RULER_HEIGHT = 26;
 const MIN_TICK_GAP = 100;
+const TAG_PADDING = 5;
 
 const decades = (unit: bigint, count: number): bigint[] =>
   Array.from({ length: count }, (_, power) =>
@@ -41,21 +43,18 @@ export function baseOf(range: Range): bigint {
 }
 
 /** A label on a coloured ground, kept on the screen. */
-function paintTag(
-  context: Context,
-  scale: Scale,
-  centre: number,
-  text: string,
-  color: string,
-): void {
-  const width = context.measureText(text).width + 12;
-  const left = Math.max(0, Math.min(centre - width / 2, scale.width - width));
+function tagAt(context: Context, scale: Scale, centre: number, text: string, color: string) {
+  const width = context.measureText(text).width + 2 * TAG_PADDING;
+  return { left: clamp(centre - width / 2, 0, scale.width - width), width, text, color };
+}
+
+function paintTag(context: Context, { left, width, text, color }: ReturnType<typeof tagAt>): void {
   context.fillStyle = color;
   context.beginPath();
   context.roundRect(left, 4, width, RULER_HEIGHT - 9, 4);
   context.fill();
   context.fillStyle = theme().surface;
-  context.fillText(text, left + 6, RULER_HEIGHT / 2);
+  context.fillText(text, left + TAG_PADDING, RULER_HEIGHT / 2);
 }
 
 export function paintRuler(
@@ -69,27 +68,31 @@ export function paintRuler(
   const context = prepare(canvas, scale.width, RULER_HEIGHT, raised);
   const base = baseOf(scale.range);
   const label = (time: bigint) => (base && time >= base ? "+" : "") + formatExact(time - base);
-  for (const tick of ticksOf(scale)) {
-    const x = Math.round(scale.x(tick));
-    context.fillStyle = line;
-    context.fillRect(x, 6, 1, RULER_HEIGHT);
-    context.fillStyle = muted;
-    if (x >= 0) context.fillText(tick || base ? label(tick) : "0", x + 5, RULER_HEIGHT / 2);
-  }
-  context.fillStyle = mark;
-  for (const marked of workspace.marks) {
-    const x = scale.x(rangeOf(marked).start);
-    context.fill(new Path2D(`M${x.toFixed(1)} ${RULER_HEIGHT}l-5 -8h10z`));
-  }
+  let tag: ReturnType<typeof tagAt> | undefined;
   if (measured && measured.end >= scale.range.start && measured.start <= scale.range.end) {
     const left = Math.max(scale.x(measured.start), 0);
     const right = Math.min(scale.x(measured.end), scale.width);
     context.fillStyle = accent;
     withAlpha(context, 0.15, () => context.fillRect(left, 0, right - left, RULER_HEIGHT));
     context.fillRect(left, RULER_HEIGHT - 2, Math.max(right - left, 1), 2);
-    paintTag(context, scale, (left + right) / 2, formatTime(length(measured)), accent);
+    tag = tagAt(context, scale, (left + right) / 2, formatTime(length(measured)), accent);
   } else if (pointerX !== undefined) {
     const pixel = 10n ** BigInt(Math.max(Math.floor(-Math.log10(scale.pixelsPerNs)), 0));
-    paintTag(context, scale, pointerX, label(floorTo(scale.time(pointerX), pixel)), muted);
+    tag = tagAt(context, scale, pointerX, label(floorTo(scale.time(pointerX), pixel)), muted);
   }
+  for (const tick of ticksOf(scale)) {
+    const [x, text] = [Math.round(scale.x(tick)), tick || base ? label(tick) : "0"];
+    const end = x + TAG_PADDING + context.measureText(text).width;
+    const isCovered = tag && end > tag.left && x < tag.left + tag.width;
+    context.fillStyle = line;
+    context.fillRect(x, 6, 1, RULER_HEIGHT);
+    context.fillStyle = muted;
+    if (x >= 0 && end <= scale.width && !isCovered) context.fillText(text, x + TAG_PADDING, RULER_HEIGHT / 2);
+  }
+  context.fillStyle = mark;
+  for (const marked of workspace.marks) {
+    const x = clamp(scale.x(rangeOf(marked).start), -10, scale.width + 10);
+    context.fill(new Path2D(`M${x} ${RULER_HEIGHT}l-5 -8h10z`));
+  }
+  if (tag) paintTag(context, tag);
 }

@@ -25,8 +25,9 @@ export const Field = {
   type: 6,
   kind: 7,
   flags: 8,
+  busyPercent: 9,
 } as const;
-export const BLOCK_SIZE = 9;
+export const BLOCK_SIZE = 10;
 
 export interface Name {
   text: string;

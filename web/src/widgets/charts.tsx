@@ -2,13 +2,13 @@
 import { Component, h } from "preact";
 import type { Cell, Column, Table } from "../api/types";
 import { seriesColor } from "../base/colors";
-import { clamp, formatNumber, formatShare } from "../base/format";
+import { clamp, formatNumber, formatShare, formatValue } from "../base/format";
 import { formatTime, nearest } from "../base/time";
 import { Select } from "./controls";
 
 const MAX_BARS = 24;
 const MAX_GROUPS = 16;
-const MIN_LABELLED_SHARE = 0.06;
+const MIN_LABELLED_SHARE = 0.07;
 
 const nameOf = (column: Column): string => column.title.replace(/ \((ns|%)\)$/, "");
 
@@ -19,7 +19,7 @@ function rowLabel(table: Table, row: Cell[], upTo: number): string {
     const cell = row[place] ?? "";
     if (cell === "") return [];
     if (column.type === "name") return `${cell}`;
-    const tells = table.rows.length === 1 || varies(place) || column.title.startsWith("Device");
+    const tells = varies(place) || (table.chart[1] > 0 && column.title.startsWith("Device"));
     return column.type === "id" && tells ? `${column.title.replace(/ ID$/, "")} ${cell}` : [];
   });
   return parts.join(" · ");
@@ -47,9 +47,7 @@ export function StackedBars({ table }: { table: Table }) {
     .map((column, i) => {
       const values = rows.map((row) => Number(row[first + i] ?? 0));
       const show = (value: number) =>
-        column.title.endsWith("(ns)")
-          ? formatTime(nearest(value))
-          : formatNumber(value, column.decimals);
+        column.title.endsWith("(ns)") ? formatTime(nearest(value)) : formatValue(value);
       const note = rows.length === 1 ? show(values[0] ?? 0) : undefined;
       return { name: nameOf(column), color: seriesColor(i), values, show, note };
     })
@@ -57,7 +55,7 @@ export function StackedBars({ table }: { table: Table }) {
   const wholes = rows.map((_, i) => series.reduce((sum, { values }) => sum + (values[i] ?? 0), 0));
   const largest = Math.max(...wholes);
   return (
-    <figure class="chart" aria-label={table.title}>
+    <figure class="chart budget" aria-label={table.title}>
       {rows.map((row, i) => (
         <div class="stacked">
           <span>{rowLabel(table, row, first)}</span>

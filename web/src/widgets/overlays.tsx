@@ -50,7 +50,11 @@ export class Menu extends Component<{ x: number; y: number; entries: MenuEntry[]
             return (
               <button type="button" role="menuitem" onClick={choose}>
                 {entry.label}
-                {entry.key && <kbd aria-hidden="true">{entry.key}</kbd>}
+                {entry.key && (
+                  <span aria-hidden="true">
+                    <kbd>{entry.key}</kbd>
+                  </span>
+                )}
               </button>
             );
           })}

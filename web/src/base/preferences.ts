@@ -1,6 +1,12 @@
 // Choices that outlast the page. They are a cookie, as local storage would be lost with each new
 // port.
-export const DEFAULTS = { laneHeight: 18, rowGap: 5, labelWidth: 260, drawerHeight: Math.max(0.3 * innerHeight, 240), dark: -1 };
+export const DEFAULTS = {
+  laneHeight: 18,
+  rowGap: 5,
+  labelWidth: 260,
+  drawerHeight: Math.max(0.3 * innerHeight, 240),
+  dark: -1,
+};
 
 const COOKIE = "sonde-viewer";
 const YEAR_S = 365 * 24 * 60 * 60;

@@ -75,7 +75,8 @@ function tidy(row: Row): number {
   const sizes = row.children.map(tidy);
   row.children = row.children.filter((_, i) => sizes[i]).sort(compareRows);
   const size = sizes.reduce((sum, one) => sum + one, Number(row.hasEvents));
-  row.startsCollapsed = size > (row.track?.role === "group" ? MAX_OPEN_ROWS_OF_GROUP : MAX_OPEN_ROWS);
+  row.startsCollapsed =
+    size > (row.track?.role === "group" ? MAX_OPEN_ROWS_OF_GROUP : MAX_OPEN_ROWS);
   return row.startsCollapsed ? 1 : size;
 }
 

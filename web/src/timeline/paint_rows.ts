@@ -82,7 +82,13 @@ function paintMerged(
 }
 
 /** Paints either the merged blocks or the single events. */
-function paintSpans(context: Context, scene: Scene, band: Band, tile: Tile<SpanData>, isMerged: boolean): void {
+function paintSpans(
+  context: Context,
+  scene: Scene,
+  band: Band,
+  tile: Tile<SpanData>,
+  isMerged: boolean,
+): void {
   const { scale, laneHeight } = scene;
   const { enums } = band.row.member.report.info;
   const [colorOf, { dimmed, label, muted }] = [colorist(scene, enums), theme()];
@@ -96,7 +102,7 @@ function paintSpans(context: Context, scene: Scene, band: Band, tile: Tile<SpanD
 
   for (; at < blocks.length; at += BLOCK_SIZE) {
     if (field(Field.count) > 1 !== isMerged) continue;
-const start = origin + field(Field.start) * scale.pixelsPerNs;
+    const start = origin + field(Field.start) * scale.pixelsPerNs;
     const end = start + field(Field.duration) * scale.pixelsPerNs;
     if (start > scene.width + NARROW) break;
     const y = band.lanesTop + field(Field.lane) * laneHeight;
@@ -107,7 +113,7 @@ const start = origin + field(Field.start) * scale.pixelsPerNs;
     // Whole pixels keep edges sharp, and however short an event is, it gets one.
     const x = Math.round(Math.max(start, 0) / pixel) * pixel;
     const width = Math.max(Math.round(Math.min(end, scene.width + NARROW) / pixel) * pixel - x, 1);
-    
+
     const color = colorOf(
       name,
       field(Field.kind),
@@ -208,7 +214,8 @@ export function paintRow(context: Context, scene: Scene, band: Band): void {
   const { spans, counters, activity } = scene.sources.of(member).tiles;
   const [span, counter, summary] = [spans.get(id), counters.get(id), activity.get(id)];
   // The lanes of a merged block are an estimate, so single events go over them.
-if (band.style === "spans" && span) for (const merged of [true, false]) paintSpans(context, scene, band, span, merged);
+  if (band.style === "spans" && span)
+    for (const merged of [true, false]) paintSpans(context, scene, band, span, merged);
   if (band.style === "counter" && counter) paintCounter(context, scene, band, counter);
   if (band.style === "activity" && summary)
     paintActivity(context, summary, member, scene.scale, {

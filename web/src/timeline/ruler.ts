@@ -87,7 +87,8 @@ export function paintRuler(
     context.fillStyle = line;
     context.fillRect(x, 6, 1, RULER_HEIGHT);
     context.fillStyle = muted;
-    if (x >= 0 && end <= scale.width && !isCovered) context.fillText(text, x + TAG_PADDING, RULER_HEIGHT / 2);
+    if (x >= 0 && end <= scale.width && !isCovered)
+      context.fillText(text, x + TAG_PADDING, RULER_HEIGHT / 2);
   }
   context.fillStyle = mark;
   for (const marked of workspace.marks) {

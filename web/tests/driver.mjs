@@ -10,7 +10,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = Number(process.env.SONDE_PATIENCE_MS ?? 90_000);
 const SERVER_LIFE_MS = 1_200_000;
 
 export const trace = (name) => join(process.env.SONDE_SHARED, "traces", name);

@@ -64,7 +64,9 @@ try {
   await viewer.open(browser, { viewport: { width: 1920, height: 1080 } });
   const { page } = viewer;
   const painted = () => performance.getEntriesByName("sonde-first-paint")[0]?.startTime;
-  const paint = [startMs + (await eventually(async () => (await page.evaluate(painted)).valueOf()))];
+  const paint = [
+    startMs + (await eventually(async () => (await page.evaluate(painted)).valueOf())),
+  ];
   await viewer.settle();
   const result = await (tour === "move" ? page.evaluate(moveInPage, ZOOM_STEPS) : work(viewer));
   const status = readFileSync(`/proc/${viewer.server.pid}/status`, "utf8");

@@ -30,9 +30,8 @@ UNPRIVILEGED = (["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 def build() -> None:
     run(["gcc", "-O2", "-g", "-pthread", SHARED / "tools/subjects/call_loop.c", "-o", LOOP])
-    folder = ROOT / "bench/lttng"
-    run(["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", "-I", folder, folder / "wrapper.c",
-         "-llttng-ust", "-o", WRAPPER])
+    run(["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", "-I", ROOT / "src",
+         ROOT / "bench/lttng/wrapper.c", "-llttng-ust", "-o", WRAPPER])
 
 
 @contextlib.contextmanager

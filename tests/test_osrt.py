@@ -80,7 +80,8 @@ def test_results_are_unchanged_on_the_untimed_paths(sonde, options):
 def calls_by_ltrace(folder, command, **options):
     done = subprocess.run([tool("ltrace"), "-o", "calls", "-e", "poll+write+pread64", *command],
                           cwd=folder, capture_output=True, text=True, **options)
-    return done.stdout, collections.Counter(re.findall(r"->(\w+)\(", (folder / "calls").read_text()))
+    names = re.findall(r"->(\w+)\(", (folder / "calls").read_text())
+    return done.stdout, collections.Counter(names)
 
 
 def test_python_agrees_with_ltrace(sonde, tmp_path):
@@ -150,7 +151,8 @@ def test_a_call_that_is_jumped_out_of_ends_there(sonde):
 def test_cancellation_and_exceptions_unwind_through_calls(sonde):
     sonde("profile", EVERY_CALL, build("record_unwinding.cc", "-fnon-call-exceptions"))
     left, [later] = spans(sonde, "pause"), spans(sonde, "usleep")
-    assert len(left) == 2 and all(call.flags & UNFINISHED and call.end < later.start for call in left)
+    assert len(left) == 2
+    assert all(call.flags & UNFINISHED and call.end < later.start for call in left)
 
 
 def test_rings_are_reused(sonde):
@@ -253,13 +255,14 @@ def test_the_guest_runs_on_aarch64(sonde, tmp_path):
     inject, compiler = ROOT / "src/collect/inject", tool("aarch64-linux-gnu-gcc")
     common = [compiler, "-D_GNU_SOURCE", "-pthread", "-I", ROOT / "src"]
     sources = [*inject.glob("core/*.c"), *inject.glob("osrt/*.c"), *inject.glob("../wire/*.c")]
-    subprocess.run([*common, "-Wall", "-Werror", "-shared", "-fPIC", "-fvisibility=hidden", *sources,
-                    f"-Wl,-z,now,--version-script={inject}/core/versions.map", "-o", "guest.so"],
-                   cwd=tmp_path, check=True)
+    subprocess.run([*common, "-Wall", "-Werror", "-shared", "-fPIC", "-fvisibility=hidden",
+                    *sources, f"-Wl,-z,now,--version-script={inject}/core/versions.map",
+                    "-o", "guest.so"], cwd=tmp_path, check=True)
     subprocess.run([*common, ROOT / "tests/subjects/record_cases.c", "-o", "subject"],
                    cwd=tmp_path, check=True)
     # The emulator itself is kept out of the recording by giving it a session of no controller.
     emulate = (f"exec env SONDE_SESSION=none {tool('qemu-aarch64')} -L /usr/aarch64-linux-gnu "
                "-E LD_PRELOAD=./guest.so -E SONDE_SESSION=$SONDE_SESSION ./subject many_threads")
-    sonde("profile", "-t", "osrt", EVERY_CALL, "sh", "-c", emulate, env={"SONDE_CLOCK": "monotonic"})
+    sonde("profile", "-t", "osrt", EVERY_CALL, "sh", "-c", emulate,
+          env={"SONDE_CLOCK": "monotonic"})
     assert counts(sonde)["pthread_barrier_wait"] == 40

@@ -34,7 +34,8 @@ def test_the_program_keeps_its_streams_and_status(sonde):
     done = sonde("profile", "sh", "-c", "cat; echo own >&2; exit 7", input="in\n", status=7)
     own, *summary = done.stderr.splitlines()
     assert (done.stdout, own) == ("in\n", "own")
-    assert [line.split()[0] for line in summary] == "Recorded Traced Host Device Report Next".split()
+    labels = [line.split()[0] for line in summary]
+    assert labels == ["Recorded", "Traced", "Host", "Device", "Report", "Next"]
     assert summary[-1].endswith(f"sonde analyze {REPORT}") and "osrt" in summary[1]
     metadata = info(sonde)["metadata"]
     assert (metadata["exit_status"], metadata["traced"]) == (7, ["osrt"])
@@ -101,7 +102,8 @@ def test_variables_are_set_and_secrets_left_out(sonde):
     command = ["sh", "-c", 'echo "$A|$B|$API_TOKEN"', "--password=hunter2"]
     variables = ["-e", "A=0,1,B=x=y", "-e", "API_TOKEN=hunter2"]
     assert sonde("profile", *variables, *command).stdout == "0,1|x=y|hunter2\n"
-    assert "hunter2" not in str(info(sonde)) and info(sonde)["metadata"]["environment"]["A"] == "0,1"
+    assert "hunter2" not in str(info(sonde))
+    assert info(sonde)["metadata"]["environment"]["A"] == "0,1"
     sonde("profile", "--keep-secrets", *variables, *command)
     assert str(info(sonde, "report2.sonde")).count("hunter2") == 2
 

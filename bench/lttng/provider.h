@@ -2,7 +2,8 @@
 #undef LTTNG_UST_TRACEPOINT_PROVIDER
 #define LTTNG_UST_TRACEPOINT_PROVIDER bench
 #undef LTTNG_UST_TRACEPOINT_INCLUDE
-#define LTTNG_UST_TRACEPOINT_INCLUDE "./provider.h"
+// From src/, which is on the include path of the build and of the linter.
+#define LTTNG_UST_TRACEPOINT_INCLUDE "../bench/lttng/provider.h"
 
 #if !defined(BENCH_PROVIDER_H) || defined(LTTNG_UST_TRACEPOINT_HEADER_MULTI_READ)
 #define BENCH_PROVIDER_H

@@ -59,7 +59,8 @@ static void add_longest(GString *line, const sonde_session_tally *tally)
 
 static void describe_run(GString *line, const sonde_recording *recording, const char *program)
 {
-    add_name(line, program);
+    g_autofree char *name = g_path_get_basename(program);
+    add_name(line, name);
     g_string_append_printf(line, " for %s: ", sonde_format_time(recording->duration_ns).text);
     add_count(line, recording->session.process_count, "process", "processes");
     g_string_append(line, ", ");

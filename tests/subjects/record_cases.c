@@ -166,8 +166,8 @@ static void outrun_recorder(void)
     const int rounds = 400000;
     kill(getppid(), SIGSTOP);
     for (int i = 0; i < rounds; i++) {
-        pthread_mutex_trylock(&mutex);
-        pthread_mutex_trylock(&other);
+        REQUIRE(pthread_mutex_trylock(&mutex) == (i ? EBUSY : 0));
+        REQUIRE(pthread_mutex_trylock(&other) == (i ? EBUSY : 0));
     }
     kill(getppid(), SIGCONT);
     printf("%d\n", 2 * rounds);

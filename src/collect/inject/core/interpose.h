@@ -28,8 +28,8 @@ static inline sonde_function sonde_original_address(sonde_original *original)
     return __builtin_expect(address != NULL, 1) ? address : sonde_original_find(original);
 }
 
-#define SONDE_HIDES(id, symbol, version)                                                         \
-    static sonde_original original_##id = {NULL, symbol, version};                               \
+#define SONDE_HIDES(id, name, wanted)                                                            \
+    static sonde_original original_##id = {.symbol = (name), .version = (wanted)};               \
     __attribute__((used, section("sonde_originals"))) static sonde_original *const listed_##id = \
         &original_##id
 

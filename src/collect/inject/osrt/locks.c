@@ -104,6 +104,7 @@ static void mark_contended(const sonde_guest_call *call)
         sonde_thread.slot->open[call->depth].flags = CONTENDED;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own.
 // Trying first tells exactly whether the lock is contended, and spares a free one the clock.
 #define LOCK(name, action, leave, attempt, valid, parameters, arguments)             \
     SONDE_WRAPPER(HOT int, name, parameters)                                         \
@@ -193,6 +194,8 @@ RELEASES(sem_post, WAKE, minus_one)
     sonde_os_leave_status(&call, SONDE_KEEP_IF_LONG, 0, (uintptr_t)object, result, \
                           (uintptr_t)mutex);                                       \
     return result
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define WAKES(id, name, at, version)                                    \
     SONDE_VERSIONED_WRAPPER(int, id, name, at, version, (void *object)) \

@@ -79,6 +79,7 @@ static inline void sonde_os_leave_status(sonde_guest_call *call, sonde_keep keep
                    third);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `arguments` brings its own.
 // The body of a wrapper that is recorded when it takes long. `leave` is `minus_one` or `status`,
 // and `third` may use `result`.
 #define SONDE_OS_TIMED(id, arguments, leave, object, third)                         \
@@ -91,3 +92,4 @@ static inline void sonde_os_leave_status(sonde_guest_call *call, sonde_keep keep
     sonde_os_leave_##leave(&call, SONDE_KEEP_IF_LONG, 0, acted_on, (int64_t)result, \
                            (uint64_t)(third));                                      \
     return result
+// NOLINTEND(bugprone-macro-parentheses)

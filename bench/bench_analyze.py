@@ -13,7 +13,7 @@ from measure import BUILD, SONDE, WORK, run
 ROUNDS = 5
 NOISE = 1.05
 EXAMPLES = [
-    ("launch_bound", "host_bound", "launches=fused"),
+    ("launch_bound", "host_bound", "launches=free"),
     ("blocking_copies", "blocking_copy", "copies=free"),
     ("slow_input", "input_pipeline", "input=prefetched"),
     ("lock_contention", "lock_contention", "locks=free"),

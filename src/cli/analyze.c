@@ -18,6 +18,7 @@ static const char description[] =
 typedef struct {
     GPtrArray *requests; // NULL if none were named.
     GPtrArray *scenarios;
+const sonde_output_options *output;
 } questions;
 
 static bool parse_questions(char **rules, char **changes, questions *asked, GError **error)
@@ -32,13 +33,13 @@ static bool parse_questions(char **rules, char **changes, questions *asked, GErr
     return !names || (asked->requests = sonde_requests_parse(sonde_rules, names, error));
 }
 
-static bool answer(const questions *asked, const sonde_request *settings,
-                   const sonde_output_options *output, sonde_sink *sink, GError **error)
+static bool answer(const sonde_request *settings, sonde_sink *sink, void *context, GError **error)
 {
+const questions *asked = context;
     if (!asked->requests && !asked->scenarios->len) {
         const sonde_overview_style style = {
-            .verdict_as_table = sonde_output_renderer(output, NULL) == &sonde_json_renderer,
-            .is_brief = sonde_output_is_screen(output)};
+            .verdict_as_table = sonde_output_renderer(asked->output, NULL) == &sonde_json_renderer,
+            .is_brief = sonde_output_is_screen(asked->output)};
         return sonde_diagnosis_overview(settings, style, sink, error);
     }
     return (!asked->requests || sonde_requests_run(asked->requests, settings, sink, error)) &&
@@ -46,20 +47,9 @@ static bool answer(const questions *asked, const sonde_request *settings,
             sonde_what_if_show(settings->report, &settings->filter, asked->scenarios, sink, error));
 }
 
-static bool analyze(char **paths, const questions *asked, const sonde_filter *filter,
-                    const sonde_output_options *output, GError **error)
+static guint table_count(const questions *asked)
 {
-    guint tables = (asked->requests ? asked->requests->len : 0) + (asked->scenarios->len > 0);
-    g_autoptr(sonde_sink) sink = sonde_cli_open_output(output, paths[0], tables != 1, error);
-    g_autoptr(sonde_report) report = sink ? sonde_cli_open(paths, error) : NULL;
-    if (!report || !sonde_cli_check_filter(filter, report, error))
-        return false;
-    GData *shared = NULL;
-    const sonde_request settings = {.report = report, .filter = *filter, .shared = &shared};
-    bool ok = answer(asked, &settings, output, sink, error) && sink->close(sink, error);
-    g_datalist_clear(&shared);
-    sonde_cli_warn_about(report);
-    return ok;
+    return (asked->requests ? asked->requests->len : 0) + (asked->scenarios->len > 0);
 }
 
 static int run(int argc, char **argv)
@@ -88,10 +78,10 @@ static int run(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) scenarios =
         g_ptr_array_new_with_free_func((GDestroyNotify)sonde_scenario_free);
-    questions asked = {.scenarios = scenarios};
+    questions asked = {.scenarios = scenarios, .output = &output};
     bool ok = sonde_parse_options(context, &argc, &argv, &error) &&
               parse_questions(rules, changes, &asked, &error) &&
-              analyze(argv, &asked, &filter, &output, &error);
+              sonde_cli_ask(argv, &filter, &output, table_count(&asked) != 1, answer, &asked, &error);
     g_clear_pointer(&asked.requests, g_ptr_array_unref);
     return ok ? SONDE_EXIT_OK : sonde_report_error(error);
 }

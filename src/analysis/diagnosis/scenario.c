@@ -10,7 +10,6 @@ const char sonde_scenario_help[] =
     "  NAME=2x                   a kernel, copy or host span twice as fast; * is a wildcard\n"
     "  SUBJECT=2x, SUBJECT=free  for kernels, launches, host, copies, communication, input,\n"
     "                            locks or allocations\n"
-    "  launches=fused            launches are free, and each kernel loses a fixed 1 us\n"
     "  copies=async              the host does not wait for copies\n"
     "  copies=overlapped         copies run beside other work\n"
     "  communication=overlapped  collectives run beside other work\n"
@@ -35,7 +34,6 @@ static const struct {
     const char *subject, *word;
     sonde_change_type type;
 } rearrangements[] = {
-    {"launches", "fused", SONDE_CHANGE_FUSE},
     {"copies", "async", SONDE_CHANGE_UNBLOCK},
     {"copies", "overlapped", SONDE_CHANGE_RUN_BEHIND},
     {"communication", "overlapped", SONDE_CHANGE_RUN_BEHIND},

@@ -6,7 +6,6 @@
 
 typedef enum {
     SONDE_CHANGE_SCALE,
-    SONDE_CHANGE_FUSE,       // It takes no time, and kernels lose their fixed cost.
     SONDE_CHANGE_UNBLOCK,    // Host calls return at once, and the device's work stays.
     SONDE_CHANGE_RUN_BEHIND, // It runs on the side, in order, and nothing waits for it.
     SONDE_CHANGE_RUN_AHEAD,  // It runs on the side, in order, without waiting to be asked.

@@ -16,7 +16,6 @@ typedef struct {
     sonde_range steady;
     sonde_paged *times; // By node.
     int64_t *side_ns;   // By track: when what was moved to the side is done.
-    int64_t kernel_saving_ns;
     int64_t end_ns;
 } replay;
 
@@ -70,12 +69,9 @@ static int64_t replay_node(replay *self, const sonde_node *node)
     int64_t ready_ns = MAX(new_time(self, node->previous), self->steady.start_ns);
     if (keeps_cause(node, change))
         ready_ns = MAX(ready_ns, new_time(self, node->cause));
-    if (node->activity == SONDE_DOING_KERNEL && node->is_milestone)
-        own_ns -= MIN(own_ns, self->kernel_saving_ns);
     if (!change)
         return ready_ns + own_ns;
     switch (change->type) {
-    case SONDE_CHANGE_FUSE:
     case SONDE_CHANGE_SCALE:
         return ready_ns + scaled(own_ns, change->scale);
     case SONDE_CHANGE_UNBLOCK:
@@ -119,8 +115,6 @@ bool sonde_predict(sonde_report *report, const sonde_filter *filter, sonde_scena
     replay self = {report, scenario};
     for (guint i = 0; i < scenario->changes->len; i++) {
         const sonde_change *change = &g_array_index(scenario->changes, sonde_change, i);
-        if (change->type == SONDE_CHANGE_FUSE)
-            self.kernel_saving_ns = SONDE_EMPTY_KERNEL_NS;
         for (size_t activity = 0; activity < SONDE_DOING_COUNT; activity++) {
             if (change->activities & SONDE_BIT(activity))
                 self.by_activity[activity] = change;

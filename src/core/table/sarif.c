@@ -3,6 +3,7 @@
 
 #include "core/base/error.h"
 #include "core/table/findings.h"
+#include "core/table/render.h"
 
 typedef struct {
     sonde_sink sink;
@@ -79,10 +80,6 @@ static void skip(sonde_sink *sink, const char *name, const char *reason)
 {
 }
 
-static void paragraph(sonde_sink *sink, const char *text)
-{
-}
-
 static bool close_sink(sonde_sink *sink, GError **error)
 {
     sarif_sink *sarif = (sarif_sink *)sink;
@@ -99,10 +96,10 @@ static bool close_sink(sonde_sink *sink, GError **error)
                             "https://json.schemastore.org/sarif-2.1.0.json", "version", "2.1.0",
                             "runs", "tool", "driver", "name", "sonde", "version", SONDE_VERSION,
                             "rules", rules, "results", sarif->results);
-    bool written = json_dumpf(log, sarif->out, JSON_INDENT(2)) == 0 &&
-                   fputc('\n', sarif->out) != EOF && fflush(sarif->out) == 0;
+    json_dumpf(log, sarif->out, JSON_INDENT(2));
+fputc('\n', sarif->out);
     json_decref(log);
-    return written || sonde_fail_errno(error, "cannot write the output");
+    return sonde_flush_output(sarif->out, error);
 }
 
 static void free_sink(sonde_sink *sink)
@@ -117,7 +114,7 @@ static sonde_sink *open_sink(FILE *out, bool several)
 {
     sarif_sink *sarif = g_new(sarif_sink, 1);
     *sarif = (sarif_sink){
-        .sink = {begin, row, end, skip, paragraph, close_sink, free_sink},
+        .sink = {begin, row, end, skip, sonde_ignore_paragraph, close_sink, free_sink},
         .out = out,
         .rules = json_object(),
         .results = json_array(),
@@ -130,4 +127,5 @@ const sonde_renderer sonde_sarif_renderer = {
     .extension = "sarif",
     .help = "Findings as SARIF 2.1.0, for code scanning",
     .open = open_sink,
+.tables_only = true,
 };

@@ -5,6 +5,8 @@
 #define HOST_BOUND_PERCENT 25
 // A kernel shorter than this costs about as much to launch as to run.
 #define SHORT_KERNEL_NS (50 * SONDE_NS_PER_US)
+// The most that a kernel is taken to last when it does nothing.
+#define EMPTY_KERNEL_NS 2000
 #define MANY_KERNELS 20
 #define MIN_STEPS 4
 // A step is slow if it is longer than the median by a half.
@@ -69,7 +71,7 @@ static int64_t fusion_gain(const sonde_evidence *evidence, int64_t host_ns)
 {
     if (evidence->path->by_cause[SONDE_DOING_QUEUE_GAP].time_ns < host_ns / 3)
         return 0;
-    return MIN(evidence->workload.kernels.count * SONDE_MAX_EMPTY_KERNEL_NS,
+    return MIN(evidence->workload.kernels.count * EMPTY_KERNEL_NS,
                evidence->path->by_cause[SONDE_DOING_KERNEL].time_ns);
 }
 
@@ -108,7 +110,8 @@ static bool examine_hot_span(const sonde_evidence *evidence, sonde_advice *advic
         top.total_ns += top.times_ns[top.count++] = all.times_ns[i];
     }
     // With a slow rank, the path shows that rank's code, and its finding has named the cause.
-if (evidence->budget.device || evidence->job->slowest || !sonde_reaches(evidence, top.total_ns, SONDE_SERIOUS_PERCENT))
+    if (evidence->budget.device || evidence->job->slowest ||
+        !sonde_reaches(evidence, top.total_ns, SONDE_SERIOUS_PERCENT))
         return false;
     g_autofree char *names = sonde_list_leaders(evidence, &top, top.total_ns);
     advice->recoverable_ns = top.total_ns;

@@ -121,15 +121,16 @@ static bool examine_host_sleep(const sonde_evidence *evidence, sonde_advice *adv
 
 static bool has_loop(const sonde_evidence *evidence)
 {
-    return evidence->steady->laps->len || evidence->length_ns < sonde_range_length(evidence->graph->run);
+    return evidence->steady->laps->len ||
+           evidence->length_ns < sonde_range_length(evidence->graph->run);
 }
 
 // Allocations and set-up that happen once are start-up, wherever they fall.
 static bool repeats(const sonde_evidence *evidence, sonde_activity activity)
 {
     const sonde_tally *calls = &evidence->path->by_cause[activity];
-    bool is_in_loop = has_loop(evidence) ||
-                      sonde_range_length(calls->range) >= evidence->length_ns / 2;
+    bool is_in_loop =
+        has_loop(evidence) || sonde_range_length(calls->range) >= evidence->length_ns / 2;
     return is_in_loop && calls->stretches >= MIN_REPEATS && calls->longest_ns <= calls->time_ns / 2;
 }
 

@@ -32,6 +32,8 @@ struct sonde_open_span {
 typedef struct {
     sonde_track_id id;
     GPtrArray *streams;
+GPtrArray *unsynced; // Streams with work that no device-wide wait depends on yet.
+sonde_lane *ended[2]; // The streams whose work ended last, the later first.
     sonde_lane *threads[SONDE_RECENT_THREADS]; // The most recently active first.
     sonde_lane *caller;                        // The thread of the latest call with a correlation.
     uint64_t moments;                          // Starts and ends so far, on all its threads.
@@ -64,7 +66,7 @@ struct sonde_lane {
         uint64_t moments; // The process's, at its own latest.
     } thread;
     struct {
-        bool is_synced;        // A device-wide wait depends on its latest operation already.
+        bool is_unsynced;
         sonde_lane *waits_for; // Before its next operation.
         int64_t wait_correlation, ended_correlation;
     } stream;

@@ -90,7 +90,8 @@ static void find_end(sonde_builder *builder)
         if (!lane || !lane->last)
             continue;
         bool has_part = !graph->last_work || lane->track->device || lane->partner ||
-                        (lane->thread.is_main && (lane->process->streams->len || lane->launches || lane->process->step != SONDE_OUTSIDE_STEPS));
+                        (lane->thread.is_main && (lane->process->streams->len || lane->launches ||
+                                                  lane->process->step != SONDE_OUTSIDE_STEPS));
         // A main thread that is still waiting at the end has hung, and that is the run's end.
         sonde_node_id end = lane->thread.is_main || !lane->ended ? lane->last : lane->ended;
         if (has_part && (lane->ended || lane->thread.is_main || !graph->last) &&

@@ -34,10 +34,6 @@ typedef enum {
     SONDE_DOING_COUNT
 } sonde_activity;
 
-// What a kernel is taken to last when it does nothing: commonly, and at most.
-#define SONDE_EMPTY_KERNEL_NS 1000
-#define SONDE_MAX_EMPTY_KERNEL_NS 2000
-
 #define SONDE_UNNAMED UINT32_MAX
 
 // Numbered from 1; 0 is "none".

@@ -9,13 +9,7 @@
 // The stream of `process`, other than `except`, whose latest operation ended last.
 static sonde_lane *latest_stream(const sonde_process *process, const sonde_lane *except)
 {
-    sonde_lane *latest = NULL;
-    for (guint i = 0; i < process->streams->len; i++) {
-        sonde_lane *stream = process->streams->pdata[i];
-        if (stream != except && stream->ended && (!latest || stream->ended_ns > latest->ended_ns))
-            latest = stream;
-    }
-    return latest;
+    return process->ended[process->ended[0] == except];
 }
 
 static sonde_launch find_launch(sonde_builder *builder, sonde_lane *stream,
@@ -229,7 +223,14 @@ void sonde_stream_end(sonde_builder *builder, sonde_lane *stream, const sonde_op
     sonde_cause peer = communicates ? sonde_last_arrival(builder, stream, span) : (sonde_cause){0};
     sonde_lane_append(builder, stream, span->range.end_ns, peer)->is_milestone = true;
     builder->graph->last_work = stream->last;
-    stream->stream.is_synced = false;
+    sonde_process *process = stream->process;
+if (process->ended[0] != stream) {
+process->ended[1] = process->ended[0];
+process->ended[0] = stream;
+}
+if (!stream->stream.is_unsynced)
+g_ptr_array_add(process->unsynced, stream);
+stream->stream.is_unsynced = true;
     stream->stream.ended_correlation = span->correlation;
     if (span->step != SONDE_OUTSIDE_STEPS) {
         sonde_graph_step *step = sonde_graph_step_at(builder->graph, span->step);
@@ -276,12 +277,12 @@ static sonde_cause end_of_wait(sonde_builder *builder, sonde_lane *thread,
 
 static void follow_whole_device(sonde_builder *builder, sonde_lane *thread)
 {
-    const GPtrArray *streams = thread->process->streams;
-    for (guint i = 0; thread->partner && i < streams->len; i++) {
+    GPtrArray *streams = thread->process->unsynced;
+    for (guint i = thread->partner ? streams->len : 0; i-- > 0;) {
         sonde_lane *stream = streams->pdata[i];
-        if (stream->ended && !stream->top && !stream->stream.is_synced &&
-            stream->track->device == thread->partner->track->device) {
-            stream->stream.is_synced = true;
+        if (!stream->top && stream->track->device == thread->partner->track->device) {
+            stream->stream.is_unsynced = false;
+            g_ptr_array_remove_index_fast(streams, i);
             sonde_lane_follow(builder, thread, stream, false);
         }
     }

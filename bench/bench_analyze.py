@@ -44,7 +44,8 @@ def predictions(name: str, rule: str, change: str) -> None:
     leftovers = [any(row["Rule"] == rule for row in tables["findings"]) for tables in after]
     measure.target("share of runs with another top finding", statistics.mean(misses), 0.25)
     measure.target("share of fixed runs that keep it", statistics.mean(leftovers), 0.25)
-    bounds = [sum(row["Recoverable (ns)"] for row in tables["findings"] if row["Rule"] == rule) / 1e6
+    bounds = [sum(row["Recoverable (ns)"] / 1e6 for row in tables["findings"]
+                  if row["Rule"] == rule)
               for tables in before]
     steady = measure.show("steady state", milliseconds(before, "Steady (ns)"), "ms")
     fixed = measure.show("steady state, fixed", milliseconds(after, "Steady (ns)"), "ms")

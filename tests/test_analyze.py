@@ -45,7 +45,8 @@ def gain(sonde, path, change):
 
 
 def test_a_healthy_program_gets_no_advice_but_its_top_kernel(sonde, tmp_path):
-    assert columns(findings(sonde, loop(tmp_path)), "Rule", "Severity") == [("device_bound", "note")]
+    found = findings(sonde, loop(tmp_path))
+    assert columns(found, "Rule", "Severity") == [("device_bound", "note")]
 
 
 @pytest.mark.parametrize("host, rule, column, change", [
@@ -88,8 +89,8 @@ def test_a_slow_step_is_found_with_its_cause(sonde, tmp_path):
     assert (slow["Where"], slow["Recoverable (ns)"]) == ("step 5", 1500 * US)
     assert "save" in slow["Summary"]
     window = f"{slow['Start (ns)']}/{slow['End (ns)']}"
-    assert columns(sonde.json("analyze", "-r", "critical_path:rows=2", "--filter-time", window, path),
-                   "Name", "Time (ns)") == [("save", 1510 * US), ("gemm", 1000 * US)]
+    rows = sonde.json("analyze", "-r", "critical_path:rows=2", "--filter-time", window, path)
+    assert columns(rows, "Name", "Time (ns)") == [("save", 1510 * US), ("gemm", 1000 * US)]
 
 
 @pytest.mark.parametrize("skew", [-7, 7])

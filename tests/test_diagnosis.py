@@ -104,12 +104,12 @@ def test_published_figures_are_reproduced(sonde, diagnose, shared):
                 "overlapped_ns": budget["Communication"] - budget["Exposed Communication"]}
         if name.startswith("ascend"):
             # Ascend's Free includes exposed copies, and is counted from the first kernel.
-            first = next(row["Start (ns)"] for row in sonde.stats("gpu_trace", shared / "traces" / name)
-                         if "MEMCPY" not in row["Name"].upper())
+            work = sonde.stats("gpu_trace", shared / "traces" / name)
+            first = next(row["Start (ns)"] for row in work if "MEMCPY" not in row["Name"].upper())
             later, = diagnose(name, "--filter-time", f"{first}/").budgets
             ours["gpu_idle_ns"] = later["Idle"] + later["Exposed Copy"]
         for metric in ours.keys() & published.keys():
-            assert ours[metric] == pytest.approx(published[metric], abs=TOLERANCE_NS), (name, metric)
+            assert abs(ours[metric] - published[metric]) <= TOLERANCE_NS, (name, metric)
             compared += 1
     assert compared == 27
 

@@ -18,7 +18,7 @@ static const char description[] =
 typedef struct {
     GPtrArray *requests; // NULL if none were named.
     GPtrArray *scenarios;
-const sonde_output_options *output;
+    const sonde_output_options *output;
 } questions;
 
 static bool parse_questions(char **rules, char **changes, questions *asked, GError **error)
@@ -35,7 +35,7 @@ static bool parse_questions(char **rules, char **changes, questions *asked, GErr
 
 static bool answer(const sonde_request *settings, sonde_sink *sink, void *context, GError **error)
 {
-const questions *asked = context;
+    const questions *asked = context;
     if (!asked->requests && !asked->scenarios->len) {
         const sonde_overview_style style = {
             .verdict_as_table = sonde_output_renderer(asked->output, NULL) == &sonde_json_renderer,
@@ -79,9 +79,10 @@ static int run(int argc, char **argv)
     g_autoptr(GPtrArray) scenarios =
         g_ptr_array_new_with_free_func((GDestroyNotify)sonde_scenario_free);
     questions asked = {.scenarios = scenarios, .output = &output};
-    bool ok = sonde_parse_options(context, &argc, &argv, &error) &&
-              parse_questions(rules, changes, &asked, &error) &&
-              sonde_cli_ask(argv, &filter, &output, table_count(&asked) != 1, answer, &asked, &error);
+    bool ok =
+        sonde_parse_options(context, &argc, &argv, &error) &&
+        parse_questions(rules, changes, &asked, &error) &&
+        sonde_cli_ask(argv, &filter, &output, table_count(&asked) != 1, answer, &asked, &error);
     g_clear_pointer(&asked.requests, g_ptr_array_unref);
     return ok ? SONDE_EXIT_OK : sonde_report_error(error);
 }

@@ -39,9 +39,8 @@ typedef struct {
     sonde_route route;
     sonde_behind behind;
     int64_t behind_since_ns;
-    bool is_inferred;
     int64_t crossings, inferred_crossings; // From one track to another.
-    bool went_through_wait;
+    bool is_inferred, went_through_wait;
 } sonde_walk;
 
 // Gives the stretches that tile the range, the latest first.

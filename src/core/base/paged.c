@@ -10,7 +10,8 @@
 
 sonde_paged *sonde_paged_new(size_t record_size, size_t budget)
 {
-    size_t frame_count = (size_t)1 << (g_bit_storage(budget / record_size / SONDE_PAGE_RECORDS) - 1);
+    size_t frame_count = (size_t)1
+                         << (g_bit_storage(budget / record_size / SONDE_PAGE_RECORDS) - 1);
     sonde_paged *array = g_new(sonde_paged, 1);
     *array = (sonde_paged){.record_size = record_size,
                            .frames = g_new(sonde_page_frame, frame_count),

@@ -57,5 +57,6 @@ static inline void *sonde_paged_append(sonde_paged *array)
 
 static inline const void *sonde_paged_at(sonde_paged *array, uint64_t index)
 {
-    return sonde_paged_frame(array, index)->records + index % SONDE_PAGE_RECORDS * array->record_size;
+    return sonde_paged_frame(array, index)->records +
+           index % SONDE_PAGE_RECORDS * array->record_size;
 }

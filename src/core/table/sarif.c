@@ -97,7 +97,7 @@ static bool close_sink(sonde_sink *sink, GError **error)
                             "runs", "tool", "driver", "name", "sonde", "version", SONDE_VERSION,
                             "rules", rules, "results", sarif->results);
     json_dumpf(log, sarif->out, JSON_INDENT(2));
-fputc('\n', sarif->out);
+    fputc('\n', sarif->out);
     json_decref(log);
     return sonde_flush_output(sarif->out, error);
 }
@@ -127,5 +127,5 @@ const sonde_renderer sonde_sarif_renderer = {
     .extension = "sarif",
     .help = "Findings as SARIF 2.1.0, for code scanning",
     .open = open_sink,
-.tables_only = true,
+    .tables_only = true,
 };

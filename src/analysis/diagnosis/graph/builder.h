@@ -32,8 +32,8 @@ struct sonde_open_span {
 typedef struct {
     sonde_track_id id;
     GPtrArray *streams;
-GPtrArray *unsynced; // Streams with work that no device-wide wait depends on yet.
-sonde_lane *ended[2]; // The streams whose work ended last, the later first.
+    GPtrArray *unsynced;  // Streams with work that no device-wide wait depends on yet.
+    sonde_lane *ended[2]; // The streams whose work ended last, the later first.
     sonde_lane *threads[SONDE_RECENT_THREADS]; // The most recently active first.
     sonde_lane *caller;                        // The thread of the latest call with a correlation.
     uint64_t moments;                          // Starts and ends so far, on all its threads.

@@ -9,8 +9,10 @@ static sonde_process *process_of(sonde_builder *builder, sonde_track_id id)
 {
     if (!builder->processes[id]) {
         builder->processes[id] = g_new(sonde_process, 1);
-        *builder->processes[id] =
-            (sonde_process){.id = id, .streams = g_ptr_array_new(), .unsynced = g_ptr_array_new(), .step = SONDE_OUTSIDE_STEPS};
+        *builder->processes[id] = (sonde_process){.id = id,
+                                                  .streams = g_ptr_array_new(),
+                                                  .unsynced = g_ptr_array_new(),
+                                                  .step = SONDE_OUTSIDE_STEPS};
     }
     return builder->processes[id];
 }
@@ -99,9 +101,9 @@ void sonde_lanes_free(sonde_builder *builder)
     // Backwards, since a shared lane belongs to the first of its tracks.
     for (uint32_t id = sonde_report_track_count(builder->graph->report) + 1; id-- > 0;) {
         if (builder->processes[id]) {
-g_ptr_array_unref(builder->processes[id]->streams);
-g_ptr_array_unref(builder->processes[id]->unsynced);
-}
+            g_ptr_array_unref(builder->processes[id]->streams);
+            g_ptr_array_unref(builder->processes[id]->unsynced);
+        }
         if (builder->lanes[id] && builder->lanes[id]->track->id == id)
             g_free(builder->lanes[id]);
         g_free(builder->processes[id]);

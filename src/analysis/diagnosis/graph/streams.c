@@ -224,13 +224,13 @@ void sonde_stream_end(sonde_builder *builder, sonde_lane *stream, const sonde_op
     sonde_lane_append(builder, stream, span->range.end_ns, peer)->is_milestone = true;
     builder->graph->last_work = stream->last;
     sonde_process *process = stream->process;
-if (process->ended[0] != stream) {
-process->ended[1] = process->ended[0];
-process->ended[0] = stream;
-}
-if (!stream->stream.is_unsynced)
-g_ptr_array_add(process->unsynced, stream);
-stream->stream.is_unsynced = true;
+    if (process->ended[0] != stream) {
+        process->ended[1] = process->ended[0];
+        process->ended[0] = stream;
+    }
+    if (!stream->stream.is_unsynced)
+        g_ptr_array_add(process->unsynced, stream);
+    stream->stream.is_unsynced = true;
     stream->stream.ended_correlation = span->correlation;
     if (span->step != SONDE_OUTSIDE_STEPS) {
         sonde_graph_step *step = sonde_graph_step_at(builder->graph, span->step);

@@ -8,6 +8,28 @@
 
 #include "core/base/error.h"
 
+enum { MOST_DRAFTS = 64 };
+
+// The paths of drafts in progress. A signal handler reads them, so there is no lock.
+static char *in_progress[MOST_DRAFTS];
+
+static void replace_in_progress(char *from, char *to)
+{
+    for (int i = 0; i < MOST_DRAFTS; i++) {
+        if (g_atomic_pointer_compare_and_exchange(&in_progress[i], from, to))
+            return;
+    }
+}
+
+void sonde_drafts_abandon(void)
+{
+    for (int i = 0; i < MOST_DRAFTS; i++) {
+        const char *path = g_atomic_pointer_get(&in_progress[i]);
+        if (path)
+            unlink(path);
+    }
+}
+
 static bool refuse_existing(const char *path, GError **error)
 {
     return sonde_fail(error, SONDE_ERROR_USAGE,
@@ -35,6 +57,7 @@ sonde_draft *sonde_draft_new(const char *path, bool overwrite, GError **error)
             return NULL;
         }
         close(fd);
+        replace_in_progress(NULL, draft_path);
     }
     sonde_draft *draft = g_new(sonde_draft, 1);
     *draft = (sonde_draft){g_strdup(path), g_steal_pointer(&draft_path), overwrite};
@@ -54,6 +77,7 @@ bool sonde_draft_commit(sonde_draft *draft, GError **error)
         return refuse_existing(draft->path, error);
     if (rename(draft->draft_path, draft->path) != 0)
         return sonde_fail_errno(error, "cannot write %s", draft->path);
+    replace_in_progress(draft->draft_path, NULL);
     g_free(g_steal_pointer(&draft->draft_path));
     return true;
 }
@@ -62,8 +86,10 @@ void sonde_draft_free(sonde_draft *draft)
 {
     if (!draft)
         return;
-    if (is_pending(draft))
+    if (is_pending(draft)) {
         unlink(draft->draft_path);
+        replace_in_progress(draft->draft_path, NULL);
+    }
     g_free(draft->draft_path);
     g_free(draft->path);
     g_free(draft);

@@ -21,6 +21,9 @@ bool sonde_draft_commit(sonde_draft *draft, GError **error);
 void sonde_draft_free(sonde_draft *draft);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_draft, sonde_draft_free)
 
+// Removes every draft in progress. For a handler of a fatal signal, where it is safe to call.
+void sonde_drafts_abandon(void);
+
 // A descriptor of a nameless file in $TMPDIR, or -1.
 int sonde_open_scratch(GError **error);
 

@@ -118,9 +118,10 @@ static sonde_text cell(const table *self, const sonde_sheet_row *row, role wante
     return place == ABSENT || (size_t)place >= row->count ? sonde_text_of("") : row->cells[place];
 }
 
+// Start times are no guide: a spreadsheet takes them for text, and leaves their point alone.
 static void learn_decimal_mark(table *self, const sonde_sheet_row *row)
 {
-    static const role times[] = {DURATION, START, WAIT};
+    static const role times[] = {DURATION, WAIT};
     for (size_t i = 0; i < G_N_ELEMENTS(times) && !self->decimal_mark; i++)
         self->decimal_mark = sonde_sheet_decimal_mark(cell(self, row, times[i]));
 }
@@ -162,9 +163,8 @@ static bool describe_columns(table *self, const sonde_sheet_row *header, GError 
     for (size_t i = 0; i < header->count; i++) {
         sonde_text title = header->cells[i];
         role found = find_role(title);
-        sonde_meaning meaning =
-            found == NO_ROLE ? sonde_ascend_pipe(title.data) : roles[found].meaning;
-        g_autofree char *lower = g_ascii_strdown(title.data, -1);
+        g_autofree char *lower = g_strdelimit(g_ascii_strdown(title.data, -1), " -", '_');
+        sonde_meaning meaning = found == NO_ROLE ? sonde_ascend_pipe(lower) : roles[found].meaning;
         column described = {.is_text = strstr(lower, "shape") || found == OPERATOR};
         if (found > DEVICE && title.length)
             described.key = sonde_key_intern(title, meaning);
@@ -202,12 +202,32 @@ static int64_t read_number(const table *self, const sonde_sheet_row *row, role w
                : SONDE_NO_NUMBER;
 }
 
+// 0 if the cell could be read either way.
+static char decimal_mark_of(const table *self, const sonde_sheet_row *row, role wanted)
+{
+    const char *text = cell(self, row, wanted).data;
+    char of_start = sonde_sheet_decimal_mark(cell(self, row, START));
+    if (wanted == START && of_start)
+        return of_start;
+    if (self->decimal_mark)
+        return self->decimal_mark;
+    if (of_start && strchr(text, of_start))
+        return of_start;
+    // The profiler's own form, a point between commas, needs no proof.
+    return strpbrk(text, self->separator == ',' ? "," : ".,") ? 0 : '.';
+}
+
 static bool read_time(const table *self, const sonde_sheet_row *row, role wanted, int64_t *time_ns,
                       GError **error)
 {
     sonde_text text = cell(self, row, wanted);
     const char *what = wanted == START ? "start time" : "duration";
-    char plain[SONDE_SHEET_NUMBER_SIZE], mark = self->decimal_mark ? self->decimal_mark : '.';
+    char plain[SONDE_SHEET_NUMBER_SIZE], mark = decimal_mark_of(self, row, wanted);
+    if (!mark)
+        return sonde_fail(error, SONDE_ERROR_INPUT,
+                          "%s, line %" PRIu64 ": the %s '%.60s' could have decimals or grouped "
+                          "thousands; save the file with commas between cells and decimal points",
+                          self->source->label, row->line, what, text.data);
     if (!sonde_sheet_number(text, mark, plain) ||
         !sonde_parse_scaled(sonde_text_of(plain), 3, time_ns) || *time_ns < 0 ||
         *time_ns > MAX_TIME_NS)
@@ -215,12 +235,6 @@ static bool read_time(const table *self, const sonde_sheet_row *row, role wanted
                           "%s, line %" PRIu64 ": the %s '%.60s' is not a time in microseconds such "
                           "as 12%c5; correct it, or use the file that the profiler wrote",
                           self->source->label, row->line, what, text.data, mark);
-    // The profiler's own form, a point between commas, needs no proof.
-    if (!self->decimal_mark && strpbrk(text.data, self->separator == ',' ? "," : ".,"))
-        return sonde_fail(error, SONDE_ERROR_INPUT,
-                          "%s, line %" PRIu64 ": the %s '%s' could have decimals or grouped "
-                          "thousands; save the file with commas between cells and decimal points",
-                          self->source->label, row->line, what, text.data);
     return true;
 }
 

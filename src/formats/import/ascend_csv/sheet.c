@@ -33,7 +33,8 @@ static sonde_text trim(sonde_text text)
         text = (sonde_text){text.data + lead, text.length - lead};
         if (text.length >= 2 && memcmp(text.data + text.length - 2, no_break_space, 2) == 0)
             text.length -= 2;
-        else if (text.length && g_ascii_isspace(text.data[text.length - 1]))
+        else if (text.length &&
+                 (!text.data[text.length - 1] || g_ascii_isspace(text.data[text.length - 1])))
             text.length--;
     }
     return text;

@@ -7,6 +7,7 @@
 
 // What cudaEventQuery and cudaStreamQuery return while work is pending. It is no failure.
 #define CUDA_NOT_READY 600
+#define KERNEL_TABLE "CUPTI_ACTIVITY_KIND_KERNEL"
 
 typedef struct table_reader table_reader;
 
@@ -58,6 +59,7 @@ static const sonde_column_rule device_columns[] = {
     {"memKind", .meaning = SONDE_ARG_TARGET_MEMORY},
     {"syncType", NSYS_TYPE},
     {"eventId", NSYS_ID},
+    {"true_device", NSYS_DEVICE, SONDE_USE_CONSUMED},
     {0},
 };
 
@@ -309,7 +311,7 @@ static void fill_unknown(table *from, sonde_event *event)
 
 // The first match reads the table.
 static const table_reader readers[] = {
-    {"CUPTI_ACTIVITY_KIND_KERNEL", "kernel", SONDE_KIND_KERNEL, ON_DEVICE(fill_kernel)},
+    {KERNEL_TABLE, "kernel", SONDE_KIND_KERNEL, ON_DEVICE(fill_kernel)},
     {"CUPTI_ACTIVITY_KIND_MEMCPY", "gpu_memcpy", SONDE_KIND_COPY, ON_DEVICE(fill_device_operation)},
     {"CUPTI_ACTIVITY_KIND_MEMSET", "gpu_memset", SONDE_KIND_MEMSET,
      ON_DEVICE(fill_device_operation)},
@@ -342,18 +344,39 @@ static const table_reader readers[] = {
 };
 
 // With backtraces on, a call has a second row, of another class, around the versioned one.
-static sonde_rows *open_rows(table *from)
+static sonde_rows *open_cuda_calls(table *from)
 {
-    const sonde_column_rule *columns = from->reader->columns;
-    if (from->reader->fill != fill_cuda_call ||
-        !sonde_database_has(from->database, from->name, "eventClass globalTid correlationId"))
-        return sonde_rows_open(from->database, columns, sonde_nsys_columns, "SELECT * FROM \"%w\"",
-                               from->name);
     return sonde_rows_open(
-        from->database, columns, sonde_nsys_columns,
+        from->database, from->reader->columns, sonde_nsys_columns,
         "SELECT *, CASE WHEN eventClass <= %d AND (globalTid, correlationId) IN (SELECT globalTid, "
         "correlationId FROM %s WHERE eventClass > %d) THEN 1 END AS is_nested FROM %s",
         SONDE_NSYS_DRIVER_CALL, from->name, SONDE_NSYS_DRIVER_CALL, from->name);
+}
+
+// A wait for an event says "device 0" whichever device its context is on; kernels know better.
+static sonde_rows *open_syncs(table *from)
+{
+    return sonde_rows_open(
+        from->database, from->reader->columns, sonde_nsys_columns,
+        "SELECT coalesce(known, deviceId) AS true_device, s.* FROM %s s LEFT JOIN (SELECT "
+        "globalPid, contextId, min(deviceId) AS known FROM (SELECT DISTINCT globalPid, contextId, "
+        "deviceId FROM " KERNEL_TABLE
+        ") GROUP BY 1, 2 HAVING count(*) = 1) USING (globalPid, contextId)",
+        from->name);
+}
+
+static sonde_rows *open_rows(table *from)
+{
+    static const char place[] = "globalPid contextId deviceId";
+    sonde_database *database = from->database;
+    if (from->reader->fill == fill_cuda_call &&
+        sonde_database_has(database, from->name, "eventClass globalTid correlationId"))
+        return open_cuda_calls(from);
+    if (from->reader->fill == fill_sync && sonde_database_has(database, from->name, place) &&
+        sonde_database_has(database, KERNEL_TABLE, place))
+        return open_syncs(from);
+    return sonde_rows_open(database, from->reader->columns, sonde_nsys_columns,
+                           "SELECT * FROM \"%w\"", from->name);
 }
 
 static void read_table(sonde_database *database, const char *name, const table_reader *reader)

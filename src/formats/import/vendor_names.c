@@ -4,8 +4,8 @@
 
 #include "core/base/time.h"
 
-// `patterns` are separated by spaces. Each may start or end with "*". The first match
-// wins, and the last rule, which has no patterns, takes the rest.
+// `patterns` are separated by spaces, or by bars if there are any. Each may start or end with "*".
+// The first match wins, and the last rule, which has no patterns, takes the rest.
 typedef struct {
     const char *patterns;
     sonde_action action;
@@ -167,6 +167,11 @@ static const name_rule mpi_rules[] = {
 
 static const name_rule host_span_rules[] = {
     {"enumerate(DataLoader)* enumerate(DataPipe)* IteratorGetNext*", SONDE_ACTION_LOAD_DATA},
+    {"time.sleep|<built-in function sleep>", SONDE_ACTION_SLEEP, SONDE_FLAG_WAIT},
+    // Python builds joins, events and queues on its locks.
+    {"_thread.lock.acquire|_thread.RLock.acquire|lock.acquire|<built-in method acquire of "
+     "_thread.*",
+     SONDE_ACTION_WAIT, SONDE_FLAG_WAIT},
     {"c10d::* nccl:* gloo:* hccl:* mccl:* xccl:* rccl:* mpi:* ucc:* record_param_comms Hccl* "
      "_c10d_functional::all* _c10d_functional::reduce* _c10d_functional::broadcast*",
      SONDE_ACTION_COMMUNICATE},
@@ -198,8 +203,9 @@ static bool matches(sonde_text name, sonde_text pattern)
 
 static bool matches_any(sonde_text name, const char *patterns)
 {
+    char separator = strchr(patterns, '|') ? '|' : ' ';
     for (const char *at = patterns; *at;) {
-        const char *end = strchrnul(at, ' ');
+        const char *end = strchrnul(at, separator);
         if (matches(name, (sonde_text){at, end - at}))
             return true;
         at = *end ? end + 1 : end;
@@ -270,6 +276,8 @@ sonde_traits sonde_classify_host_span(sonde_text name, int64_t *step)
     sonde_text number = without_prefix(name, "ProfilerStep#");
     if (number.length < name.length && sonde_parse_scaled(number, 0, step))
         return (sonde_traits){.action = SONDE_ACTION_STEP};
+    if (matches_any(name, "*__next__") && matches_any(name, "*/dataloader.py(*"))
+        return (sonde_traits){.action = SONDE_ACTION_LOAD_DATA};
     return apply(host_span_rules, name);
 }
 

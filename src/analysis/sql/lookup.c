@@ -3,7 +3,10 @@
 #include "core/base/error.h"
 #include "core/report/sql_value.h"
 
-#define LEADING_COLUMNS 2
+// The event's id, the argument's number, the start, and the reach.
+#define LEADING_COLUMNS 4
+#define REACH_STEP_BITS 3
+#define NONE (-1)
 
 struct sonde_sql_lookup {
     const sonde_sql_plan *plan;
@@ -34,8 +37,8 @@ static bool create_table(sonde_sql_lookup *lookup, sqlite3_stmt **insert)
     const sonde_sql_table *table = lookup->plan->table;
     g_autoptr(GString) create =
         g_string_new("PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384;"
-                     "BEGIN; CREATE TABLE copied (event, arg");
-    g_autoptr(GString) fill = g_string_new("INSERT INTO copied VALUES (?, ?");
+                     "BEGIN; CREATE TABLE copied (event, arg, start INTEGER, reach INTEGER");
+    g_autoptr(GString) fill = g_string_new("INSERT INTO copied VALUES (?, ?, ?, ?");
     for (int column = 0, place = LEADING_COLUMNS; column < table->column_count; column++) {
         if (!sonde_sql_is_used(lookup->plan->used, column))
             continue;
@@ -58,6 +61,16 @@ static bool can_match(const sonde_sql_plan *plan, const sonde_sql_row *row)
     return true;
 }
 
+// A duration rounded up to one of a few values. Among the spans of one reach, those that end after
+// a time start at most that long before it, which turns a bound on the end into one on the start.
+static int64_t reach_of(int64_t duration_ns)
+{
+    int64_t reach_ns = SONDE_NS_PER_US;
+    while (reach_ns < duration_ns && reach_ns <= INT64_MAX >> REACH_STEP_BITS)
+        reach_ns <<= REACH_STEP_BITS;
+    return reach_ns < duration_ns ? INT64_MAX : reach_ns;
+}
+
 static bool copy_rows(sonde_sql_lookup *lookup, sqlite3_stmt *insert, sqlite3_value **values)
 {
     const sonde_sql_plan *plan = lookup->plan;
@@ -68,6 +81,8 @@ static bool copy_rows(sonde_sql_lookup *lookup, sqlite3_stmt *insert, sqlite3_va
             continue;
         sqlite3_bind_int64(insert, 1, scan.row.event->id);
         sqlite3_bind_int64(insert, 2, scan.row.arg);
+        sqlite3_bind_int64(insert, 3, scan.row.event->start_ns);
+        sqlite3_bind_int64(insert, 4, reach_of(scan.row.event->duration_ns));
         for (int column = 0; column < plan->table->column_count; column++) {
             if (!lookup->places[column])
                 continue;
@@ -81,37 +96,79 @@ static bool copy_rows(sonde_sql_lookup *lookup, sqlite3_stmt *insert, sqlite3_va
     return true;
 }
 
-// An index can search one range. That of a column with bounds on both sides is the narrowest.
-static int best_range_column(const sonde_sql_plan *plan)
+// The range that the index searches. The bounds are numbers of constraints, or NONE.
+typedef struct {
+    int column, lower, upper;
+} key_range;
+
+static key_range range_on(const sonde_sql_plan *plan, int column)
 {
-    int scores[SONDE_SQL_EVENT_COLUMNS] = {0}, best = -1;
+    key_range range = {column, NONE, NONE};
     for (int i = 0; i < plan->constraint_count; i++) {
         sonde_sql_constraint each = plan->constraints[i];
-        if (each.operation == SQLITE_INDEX_CONSTRAINT_EQ || each.is_constant)
-            continue;
-        scores[each.column]++;
-        if (best < 0 || scores[each.column] > scores[best])
-            best = each.column;
+        int *bound = sonde_sql_is_upper_bound(each) ? &range.upper : &range.lower;
+        if (each.operation != SQLITE_INDEX_CONSTRAINT_EQ && !each.is_constant &&
+            sonde_sql_bounded_column(each) == column && (*bound == NONE || each.column == column))
+            *bound = i;
+    }
+    return range;
+}
+
+static int count_bounds(key_range range)
+{
+    return (range.lower != NONE) + (range.upper != NONE);
+}
+
+// An index can search one range, and one with both bounds is the narrowest.
+static key_range best_range(const sonde_sql_plan *plan)
+{
+    key_range best = {NONE, NONE, NONE};
+    for (int i = 0; i < plan->constraint_count; i++) {
+        key_range range = range_on(plan, sonde_sql_bounded_column(plan->constraints[i]));
+        best = count_bounds(range) > count_bounds(best) ? range : best;
     }
     return best;
+}
+
+static void add_time_range(const sonde_sql_plan *plan, key_range range, GString *index,
+                           GString *search)
+{
+    if (range.lower != NONE && plan->constraints[range.lower].column == SONDE_SQL_END) {
+        g_string_append(
+            index,
+            "reach, start); CREATE TABLE reaches AS SELECT DISTINCT reach AS longest FROM copied");
+        g_string_prepend(search, "reaches CROSS JOIN ");
+        g_string_append_printf(search, " AND reach = longest AND start >= ?%d - longest",
+                               range.lower + 1);
+    } else {
+        g_string_append(index, "start)");
+        if (range.lower != NONE)
+            g_string_append_printf(search, " AND start >= ?%d", range.lower + 1);
+    }
+    if (range.upper != NONE)
+        g_string_append_printf(search, " AND start <= ?%d", range.upper + 1);
 }
 
 static bool prepare_search(sonde_sql_lookup *lookup)
 {
     const sonde_sql_plan *plan = lookup->plan;
     g_autoptr(GString) index = g_string_new("CREATE INDEX by_key ON copied (");
-    g_autoptr(GString) search = g_string_new("SELECT * FROM copied WHERE 1");
+    g_autoptr(GString) search = g_string_new("copied INDEXED BY by_key WHERE 1");
     for (int i = 0; i < plan->constraint_count; i++) {
         sonde_sql_constraint each = plan->constraints[i];
         if (each.operation == SQLITE_INDEX_CONSTRAINT_EQ)
             g_string_append_printf(index, "c%d,", each.column);
-        g_string_append_printf(search, " AND c%d %s ?", each.column,
-                               operation_text(each.operation));
+        g_string_append_printf(search, " AND c%d %s ?%d", each.column,
+                               operation_text(each.operation), i + 1);
     }
-    int range_column = best_range_column(plan);
-    if (range_column >= 0)
-        g_string_append_printf(index, "c%d,", range_column);
-    g_string_append(g_string_truncate(index, index->len - 1), ")");
+    key_range range = best_range(plan);
+    if (range.column == NONE)
+        g_string_append(g_string_truncate(index, index->len - 1), ")");
+    else if (range.column == SONDE_SQL_START && plan->table == &sonde_sql_events)
+        add_time_range(plan, range, index, search);
+    else
+        g_string_append_printf(index, "c%d)", range.column);
+    g_string_prepend(search, "SELECT copied.* FROM ");
     return !sqlite3_exec(lookup->scratch, index->str, NULL, NULL, NULL) &&
            !sqlite3_prepare_v2(lookup->scratch, search->str, -1, &lookup->search, NULL);
 }

@@ -19,6 +19,18 @@ typedef struct {
     sonde_sql_constraint constraints[];
 } sonde_sql_plan;
 
+static inline bool sonde_sql_is_upper_bound(sonde_sql_constraint constraint)
+{
+    return constraint.operation == SQLITE_INDEX_CONSTRAINT_LT ||
+           constraint.operation == SQLITE_INDEX_CONSTRAINT_LE;
+}
+
+// The column that an index searches for a bound. One on an event's end also bounds its start.
+static inline int sonde_sql_bounded_column(sonde_sql_constraint constraint)
+{
+    return constraint.column == SONDE_SQL_END ? SONDE_SQL_START : constraint.column;
+}
+
 // True if the reader itself can skip by this constraint.
 bool sonde_sql_can_skip(const sonde_sql_table *table, sonde_sql_constraint constraint);
 

@@ -75,17 +75,13 @@ static int disconnect_table(sqlite3_vtab *base)
     return SQLITE_OK;
 }
 
-static bool is_upper_bound(int operation)
-{
-    return operation == SQLITE_INDEX_CONSTRAINT_LT || operation == SQLITE_INDEX_CONSTRAINT_LE;
-}
-
 static bool is_usable(sqlite3_index_info *info, int i)
 {
     const struct sqlite3_index_constraint *each = &info->aConstraint[i];
     return each->usable && each->iColumn >= 0 &&
            (each->op == SQLITE_INDEX_CONSTRAINT_EQ || each->op == SQLITE_INDEX_CONSTRAINT_GT ||
-            each->op == SQLITE_INDEX_CONSTRAINT_GE || is_upper_bound(each->op)) &&
+            each->op == SQLITE_INDEX_CONSTRAINT_GE || each->op == SQLITE_INDEX_CONSTRAINT_LT ||
+            each->op == SQLITE_INDEX_CONSTRAINT_LE) &&
            sqlite3_stricmp(sqlite3_vtab_collation(info, i), "BINARY") == 0;
 }
 
@@ -112,8 +108,9 @@ static double share_of(const sonde_sql_plan *plan, int number)
         return plan->table->column(each.column).share;
     for (int i = 0; i < number; i++) {
         sonde_sql_constraint other = plan->constraints[i];
-        if (other.column == each.column && !other.is_constant && !each.is_constant &&
-            is_upper_bound(other.operation) != is_upper_bound(each.operation))
+        if (sonde_sql_bounded_column(other) == sonde_sql_bounded_column(each) &&
+            other.operation != SQLITE_INDEX_CONSTRAINT_EQ && !other.is_constant &&
+            !each.is_constant && sonde_sql_is_upper_bound(other) != sonde_sql_is_upper_bound(each))
             return TWO_BOUNDS_SHARE / ONE_BOUND_SHARE;
     }
     return ONE_BOUND_SHARE;

@@ -229,3 +229,13 @@ def test_a_folder_of_databases_passes_over_unrelated_ones(sonde, shared, tmp_pat
     (tmp_path / "job").chmod(0o755)
     subprocess.run([tool("sqlite3"), tmp_path / "job/notes.db", "create table t(x)"], check=True)
     assert len(sonde.json("info", "job")["metadata"]["sources"]) == 3
+
+
+def test_a_rank_that_left_an_empty_file_is_reported(sonde, tmp_path):
+    write(tmp_path / "rank9/worker1.1.pt.trace.json", trace_text(notes="x" * 100_000))
+    write(tmp_path / "rank9/worker1.2.pt.trace.json", trace_text())
+    write(tmp_path / "rank9/other.json", trace_text())
+    write(tmp_path / "rank9/worker2.1.pt.trace.json", b"")
+    assert sorted(event.track.rank for event in Imported(sonde, "rank9").events) == [0] * 3 + [1] * 6
+    info = sonde.json("info", "imported.sonde")
+    assert not info["complete"] and "worker2.1.pt.trace.json is empty" in info["warnings"][0]

@@ -1,6 +1,28 @@
-// Imports any bytes as Trace Event JSON, whole and in small blocks. Both must come out alike.
+// Splits any bytes as Trace Event JSON, and imports them whole and in small blocks.
 #include "formats/import/trace_event/trace_event.h"
 #include "fuzz.h"
+
+// An import costs a hundred times as much as a split, so only some sizes get one.
+#define SIZES_PER_IMPORT 16
+
+// Whatever was mended must be valid.
+static void split(const uint8_t *data, size_t size)
+{
+    sonde_json_text text = {0};
+    sonde_json_text_append(&text, (const char *)data, size);
+    sonde_json_text_seal(&text, sonde_stops_paths()->mark);
+    sonde_json_batch batch;
+    sonde_json_batch_init(&batch);
+    sonde_json_split(&text, true, &(sonde_json_place){0}, &batch);
+    for (guint i = 0; i < batch.mended->len; i++) {
+        const sonde_json_text *valid = batch.mended->pdata[i];
+        if (sonde_json_scan_value(valid, valid->data, &(sonde_json_member){0}) !=
+            valid->data + valid->size)
+            abort();
+    }
+    sonde_json_batch_clear(&batch);
+    sonde_json_text_clear(&text);
+}
 
 // The count of events, or -1 if the text is refused.
 static int64_t import(const uint8_t *data, size_t size, size_t block_size)
@@ -28,7 +50,9 @@ static int64_t import(const uint8_t *data, size_t size, size_t block_size)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (import(data, size, size + 1) != import(data, size, size % 211 + 1))
+    split(data, size);
+    if (size % SIZES_PER_IMPORT == 0 &&
+        import(data, size, size + 1) != import(data, size, size % 211 + 1))
         abort();
     return 0;
 }

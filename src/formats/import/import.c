@@ -158,26 +158,36 @@ static void change_roots(sonde_writer *writer, const imported *file, int32_t ran
     }
 }
 
+// The length of the folder that all the files are in, which cannot tell them apart.
+static size_t shared_folder(const imported *files, guint count)
+{
+    const char *first = files[0].part->label;
+    size_t length = strlen(first);
+    for (guint i = 0; i < count; i++) {
+        while (length > 0 &&
+               (first[length - 1] != '/' || strncmp(first, files[i].part->label, length) != 0))
+            length--;
+    }
+    return length;
+}
+
 // A file's own word comes first, then its name, then the lowest free rank.
 static void assign_ranks(job *self)
 {
     imported *files = (imported *)self->files->data;
     guint count = self->files->len, runs = 0;
+    for (guint i = 0; i < count; i++)
+        runs += !files[i].part->continues;
+    size_t folder = shared_folder(files, count);
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < count; i++) {
-        runs += !files[i].part->continues;
-        g_hash_table_add(taken, GINT_TO_POINTER(files[i].rank));
-    }
-    for (guint i = 0; i < count; i++) {
-        if (files[i].rank != SONDE_NO_RANK || files[i].part->continues)
-            continue;
-        int32_t rank = rank_beside(files[i].part->label);
-        if (rank == SONDE_NO_RANK && runs > 1)
-            rank = rank_in_name(files[i].part->label);
-        if (g_hash_table_add(taken, GINT_TO_POINTER(rank))) {
-            files[i].rank = rank;
-            change_roots(self->writer, &files[i], rank, 0);
+        if (files[i].rank == SONDE_NO_RANK && !files[i].part->continues) {
+            files[i].rank = rank_beside(files[i].part->label);
+            if (files[i].rank == SONDE_NO_RANK && runs > 1)
+                files[i].rank = rank_in_name(files[i].part->label + folder);
+            change_roots(self->writer, &files[i], files[i].rank, 0);
         }
+        g_hash_table_add(taken, GINT_TO_POINTER(files[i].rank));
     }
     for (int32_t next = 0, i = 0; i < (int32_t)count; i++) {
         if (files[i].rank != SONDE_NO_RANK)
@@ -230,6 +240,8 @@ static void describe_job(job *self, const sonde_plan *plan)
         sonde_writer_set_meta(self->writer, SONDE_META_WORLD_SIZE, json_integer(world_size));
     if (json_array_size(self->sources) > 0)
         sonde_writer_set_meta(self->writer, SONDE_META_SOURCES, json_incref(self->sources));
+    if (plan->unreadable->len > 0)
+        sonde_writer_problem(self->writer, SONDE_PROBLEM_INCOMPLETE, "files_unreadable", plan->unreadable->len, plan->unreadable->pdata[0]);
     if (plan->repeats->len > 0) {
         g_autofree char *message = g_strdup_printf(
             "files such as %s were passed over as repeating another; open one alone to read it",

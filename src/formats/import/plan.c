@@ -101,27 +101,44 @@ static bool is_trace_database(sonde_text head)
     return false;
 }
 
-// A file that the user `named` must be a trace; one found in a folder need not.
+static const sonde_importer *choose_importer(sonde_text head, bool is_expected)
+{
+    const sonde_importer *importer = sonde_find_importer(head);
+    if (is_expected)
+        return !importer && sonde_looks_like_json(head) ? &sonde_trace_event_importer : importer;
+    return importer == &sonde_nsys_importer && !is_trace_database(head) ? NULL : importer;
+}
+
+static bool add_unknown(sonde_plan *plan, GPtrArray *group, const char *path, sonde_input *input,
+                        GError **error)
+{
+    const sonde_closed_format *closed = sonde_closed_file(path, sonde_input_head(input));
+    GPtrArray *scratch = plan->scratch;
+    if (!closed || (scratch->len > 0 && g_str_has_prefix(path, scratch->pdata[scratch->len - 1])))
+        return refuse_unknown(input, error);
+    const char *whole = sonde_input_as_file(input, error);
+    g_autofree char *output = whole ? convert(plan, closed, whole, error) : NULL;
+    return output && add_converted(plan, group, output, sonde_input_label(input), error);
+}
+
+// A file that the user `named` must be a trace; one found in a folder need not. A rank that died
+// leaves an empty file with a trace's name, which is worth a warning.
 static bool add_file(sonde_plan *plan, GPtrArray *group, const char *path, bool named,
                      GError **error)
 {
-    g_autoptr(sonde_input) input = sonde_input_open(path, error);
-    if (!input)
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(sonde_input) input = sonde_input_open(path, named ? error : &cause);
+    if (!input && named)
         return false;
-    sonde_text head = sonde_input_head(input);
-    const sonde_importer *importer = sonde_find_importer(head);
-    if (!importer && named && sonde_looks_like_json(head))
-        importer = &sonde_trace_event_importer;
-    if (!named && (!importer || (importer == &sonde_nsys_importer && !is_trace_database(head))))
-        return true;
+    bool is_expected = named || strstr(strrchr(path, '/'), ".trace.json");
+    sonde_text head = input ? sonde_input_head(input) : sonde_text_of("");
+    const sonde_importer *importer = choose_importer(head, is_expected);
+    if (!importer && named)
+        return add_unknown(plan, group, path, input, error);
     if (!importer) {
-        const sonde_closed_format *closed = sonde_closed_file(path, head);
-        if (!closed || (plan->scratch->len > 0 &&
-                        g_str_has_prefix(path, plan->scratch->pdata[plan->scratch->len - 1])))
-            return refuse_unknown(input, error);
-        const char *whole = sonde_input_as_file(input, error);
-        g_autofree char *output = whole ? convert(plan, closed, whole, error) : NULL;
-        return output && add_converted(plan, group, output, sonde_input_label(input), error);
+        if (cause || (is_expected && !refuse_unknown(input, &cause)))
+            g_ptr_array_add(plan->unreadable, g_strdup(cause->message));
+        return true;
     }
     struct stat status;
     bool reopens = !g_str_equal(path, "-") && stat(path, &status) == 0 && S_ISREG(status.st_mode);
@@ -377,7 +394,7 @@ sonde_plan *sonde_plan_new(const char *const paths[], GError **error)
 {
     g_autoptr(sonde_plan) plan = g_new(sonde_plan, 1);
     *plan = (sonde_plan){new_group(), g_ptr_array_new_with_free_func(remove_scratch),
-                         g_ptr_array_new_with_free_func(g_free)};
+                         g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(GPtrArray) group = new_group();
     for (size_t i = 0; paths[i]; i++) {
         if (!add_path(plan, group, paths[i], error))
@@ -395,5 +412,6 @@ void sonde_plan_free(sonde_plan *plan)
     g_ptr_array_unref(plan->parts);
     g_ptr_array_unref(plan->scratch);
     g_ptr_array_unref(plan->repeats);
+ g_ptr_array_unref(plan->unreadable);
     g_free(plan);
 }

@@ -236,6 +236,7 @@ def test_a_rank_that_left_an_empty_file_is_reported(sonde, tmp_path):
     write(tmp_path / "rank9/worker1.2.pt.trace.json", trace_text())
     write(tmp_path / "rank9/other.json", trace_text())
     write(tmp_path / "rank9/worker2.1.pt.trace.json", b"")
-    assert sorted(event.track.rank for event in Imported(sonde, "rank9").events) == [0] * 3 + [1] * 6
+    ranks = [event.track.rank for event in Imported(sonde, "rank9").events]
+    assert sorted(ranks) == [0] * 3 + [1] * 6
     info = sonde.json("info", "imported.sonde")
     assert not info["complete"] and "worker2.1.pt.trace.json is empty" in info["warnings"][0]

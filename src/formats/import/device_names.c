@@ -101,7 +101,8 @@ static sonde_kind ascend_task_kind(sonde_text type, sonde_text name)
     // Newer releases give the engine as the type, and the type as the name.
     sonde_kind kind = sonde_ascend_task_kind(name);
     kind = kind ? kind : sonde_ascend_task_kind(type);
-    return !kind && starts_with_any(type, "NOTIFY_ SDMA RDMA WRITE_VALUE") ? SONDE_KIND_SUBTASK : kind;
+    return !kind && starts_with_any(type, "NOTIFY_ SDMA RDMA WRITE_VALUE") ? SONDE_KIND_SUBTASK
+                                                                           : kind;
 }
 
 void sonde_classify_ascend_task(sonde_text task_type, sonde_event *task)

@@ -241,7 +241,8 @@ static void describe_job(job *self, const sonde_plan *plan)
     if (json_array_size(self->sources) > 0)
         sonde_writer_set_meta(self->writer, SONDE_META_SOURCES, json_incref(self->sources));
     if (plan->unreadable->len > 0)
-        sonde_writer_problem(self->writer, SONDE_PROBLEM_INCOMPLETE, "files_unreadable", plan->unreadable->len, plan->unreadable->pdata[0]);
+        sonde_writer_problem(self->writer, SONDE_PROBLEM_INCOMPLETE, "files_unreadable",
+                             plan->unreadable->len, plan->unreadable->pdata[0]);
     if (plan->repeats->len > 0) {
         g_autofree char *message = g_strdup_printf(
             "files such as %s were passed over as repeating another; open one alone to read it",

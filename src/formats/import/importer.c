@@ -8,7 +8,7 @@ const sonde_importer *const sonde_importers[] = {
 const sonde_importer *sonde_find_importer(sonde_text head)
 {
     for (size_t i = 0; sonde_importers[i]; i++) {
-        if ( sonde_importers[i]->recognise(head))
+        if (sonde_importers[i]->recognise(head))
             return sonde_importers[i];
     }
     return NULL;

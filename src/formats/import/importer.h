@@ -41,7 +41,8 @@ extern const sonde_importer *const sonde_importers[];
 // The first importer that recognises `head`, or NULL.
 const sonde_importer *sonde_find_importer(sonde_text head);
 
-extern const sonde_importer sonde_report_importer, sonde_trace_event_importer, sonde_nsys_importer, sonde_ascend_db_importer, sonde_ascend_csv_importer;
+extern const sonde_importer sonde_report_importer, sonde_trace_event_importer, sonde_nsys_importer,
+    sonde_ascend_db_importer, sonde_ascend_csv_importer;
 
 // For a source that was made from a report: takes over that report's metadata, time origin and
 // problems (as sonde_problems_add makes them). Both are borrowed, and may be NULL or malformed.

@@ -93,7 +93,8 @@ static bool add_converted(sonde_plan *plan, GPtrArray *group, const char *output
 // Any SQLite file is recognised, so that its schema can be named; but folders hold others too.
 static bool is_trace_database(sonde_text head)
 {
-    static const char *const tables[] = {"StringIds", "CUPTI_ACTIVITY", "ENUM_NSYS", "TARGET_INFO", "SONDE_"};
+    static const char *const tables[] = {"StringIds", "CUPTI_ACTIVITY", "ENUM_NSYS", "TARGET_INFO",
+                                         "SONDE_"};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         if (memmem(head.data, head.length, tables[i], strlen(tables[i])))
             return true;
@@ -394,7 +395,8 @@ sonde_plan *sonde_plan_new(const char *const paths[], GError **error)
 {
     g_autoptr(sonde_plan) plan = g_new(sonde_plan, 1);
     *plan = (sonde_plan){new_group(), g_ptr_array_new_with_free_func(remove_scratch),
-                         g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
+                         g_ptr_array_new_with_free_func(g_free),
+                         g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(GPtrArray) group = new_group();
     for (size_t i = 0; paths[i]; i++) {
         if (!add_path(plan, group, paths[i], error))
@@ -412,6 +414,6 @@ void sonde_plan_free(sonde_plan *plan)
     g_ptr_array_unref(plan->parts);
     g_ptr_array_unref(plan->scratch);
     g_ptr_array_unref(plan->repeats);
- g_ptr_array_unref(plan->unreadable);
+    g_ptr_array_unref(plan->unreadable);
     g_free(plan);
 }

@@ -15,10 +15,10 @@ typedef struct {
 } sonde_part;
 
 typedef struct {
-    GPtrArray *parts;   // sonde_part
-    GPtrArray *scratch; // Folders of converted files, removed with the plan.
-    GPtrArray *repeats; // Paths left out because another part holds the same events.
-GPtrArray *unreadable; // Why files in a folder that are named like traces were left out.
+    GPtrArray *parts;      // sonde_part
+    GPtrArray *scratch;    // Folders of converted files, removed with the plan.
+    GPtrArray *repeats;    // Paths left out because another part holds the same events.
+    GPtrArray *unreadable; // Why files in a folder that are named like traces were left out.
 } sonde_plan;
 
 // Fails unless every path gives at least one part.

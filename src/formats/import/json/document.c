@@ -217,8 +217,8 @@ void sonde_json_split(const sonde_json_text *text, bool is_last, sonde_json_plac
         .members = {.items = batch->members.items, .capacity = batch->members.capacity},
         .extras = {.items = batch->extras.items, .capacity = batch->extras.capacity},
         .events = batch->events,
-.event_capacity = batch->event_capacity,
-.layouts = batch->layouts,
+        .event_capacity = batch->event_capacity,
+        .layouts = batch->layouts,
         .mended = batch->mended,
     };
     g_ptr_array_set_size(batch->mended, 0);

@@ -165,7 +165,9 @@ static gpointer work(gpointer data)
             sonde_json_split(&next.text, next.is_last, &next.guessed_end, &next.batch);
         }
         if (take_turn(self, &next)) {
-            state = state ? state : self->consumer->begin_thread(self->consumer->context, self->tuning.threads);
+            state =
+                state ? state
+                      : self->consumer->begin_thread(self->consumer->context, self->tuning.threads);
             self->consumer->take(state, &next.batch, next.first_event);
         }
     }

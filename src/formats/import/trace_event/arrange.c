@@ -84,7 +84,8 @@ static bool matches(const arranger *self, int pattern, const char *text, int64_t
     return true;
 }
 
-static bool lane_matches(const arranger *self, int pattern, const sonde_import_lane *lane, int64_t *number)
+static bool lane_matches(const arranger *self, int pattern, const sonde_import_lane *lane,
+                         int64_t *number)
 {
     return matches(self, pattern, name_of(lane->thread), number) ||
            matches(self, pattern, name_of(lane->thread->process), number);
@@ -224,11 +225,13 @@ static json_t *device_properties(const arranger *self, int64_t device)
 static sonde_track_id device_track(arranger *self, sonde_track_id process, int64_t device)
 {
     const char *sort = is_ascend(self) || self->cluster != INT64_MAX ? "NPU" : "GPU";
-    sonde_track_id track = sonde_track_index_get(self->made, process, SONDE_TRACK_DEVICE, device, sort);
+    sonde_track_id track =
+        sonde_track_index_get(self->made, process, SONDE_TRACK_DEVICE, device, sort);
     if (track <= self->last_device)
         return track;
     json_t *properties = device_properties(self, device);
-    sonde_track_set_name(self->writer, track, json_string_value(json_object_get(properties, "name")));
+    sonde_track_set_name(self->writer, track,
+                         json_string_value(json_object_get(properties, "name")));
     json_object_del(properties, "name");
     sonde_track_set_properties(self->writer, track, properties);
     return self->last_device = track;
@@ -362,9 +365,11 @@ static void arrange_lane(arranger *self, const sonde_import_lane *lane)
     if (place.on_device)
         info->parent = device_track(self, info->parent, place.device);
     if (place.group)
-        info->parent = sonde_track_index_get(self->made, info->parent, SONDE_TRACK_GROUP, SONDE_NO_NUMBER, place.group);
+        info->parent = sonde_track_index_get(self->made, info->parent, SONDE_TRACK_GROUP,
+                                             SONDE_NO_NUMBER, place.group);
     if (place.on_device && lane->context != SONDE_NO_NUMBER)
-        info->parent = sonde_track_index_get(self->made, info->parent, SONDE_TRACK_CONTEXT, lane->context, NULL);
+        info->parent = sonde_track_index_get(self->made, info->parent, SONDE_TRACK_CONTEXT,
+                                             lane->context, NULL);
     g_autofree char *name =
         g_strstrip(g_strconcat(info->name, is_cann(self, process) ? " (CANN)" : "",
                                lane->class == SONDE_LANE_ENGINE ? " " : NULL, lane->part, NULL));

@@ -258,8 +258,8 @@ static void decode_counter(sonde_decoder *self, sonde_event *event)
             self->args[others] = series[i];
             self->args[others].key = sonde_key_with_meaning(series[i].key, SONDE_ARG_VALUE);
         }
-        event->track = sonde_import_lanes_counter(self->context->lanes, text_of(self, self->shape->pid),
-                                           self->text->str);
+        event->track = sonde_import_lanes_counter(self->context->lanes,
+                                                  text_of(self, self->shape->pid), self->text->str);
         emit(self, event);
     }
 }
@@ -284,7 +284,7 @@ static void decode_metadata(sonde_decoder *self)
     }
     json_t *value = json_object_get(args, property);
     sonde_import_lanes_set(self->context->lanes, text_of(self, shape->pid), of_thread ? &tid : NULL,
-                    property, json_incref(value ? value : args), self->place);
+                           property, json_incref(value ? value : args), self->place);
     json_decref(args);
 }
 

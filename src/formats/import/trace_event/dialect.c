@@ -90,7 +90,8 @@ static bool may_match(const char *a, const char *b)
 
 static bool is_word(sonde_text text, const char *word)
 {
-    return text.length > 0 && may_match(text.data, word) && text.length == strlen(word) && g_ascii_strncasecmp(text.data, word, text.length) == 0;
+    return text.length > 0 && may_match(text.data, word) && text.length == strlen(word) &&
+           g_ascii_strncasecmp(text.data, word, text.length) == 0;
 }
 
 const sonde_arg *sonde_find_original(const sonde_event *event, const char *name)
@@ -219,9 +220,10 @@ static bool describe_by_category(const sonde_file_traits *file, sonde_descriptio
         return false;
     sonde_traits call = {0};
     if (categories[i].kind == SONDE_KIND_API)
- call = sonde_classify_api_call(event->name);
+        call = sonde_classify_api_call(event->name);
     // Any program may have a category "runtime".
-    if (is_word(event->category, "runtime") && !call.api && !sonde_find_original(event, "correlation"))
+    if (is_word(event->category, "runtime") && !call.api &&
+        !sonde_find_original(event, "correlation"))
         return false;
     event->kind = categories[i].kind;
     event->flags |= categories[i].flags;
@@ -230,7 +232,9 @@ static bool describe_by_category(const sonde_file_traits *file, sonde_descriptio
     if (categories[i].on_device)
         describe_device_span(file, self);
     else if (event->kind == SONDE_KIND_API)
-        apply_traits(event, (sonde_traits){call.api ? call.api : api_of(file, event), call.action, call.flags}); else
+        apply_traits(event, (sonde_traits){call.api ? call.api : api_of(file, event), call.action,
+                                           call.flags});
+    else
         describe_host_span(self);
     if (file->is_ascend && is_kind(event, KIND(OPERATOR) | KIND(RANGE)) &&
         !sonde_find_original(event, "External id"))
@@ -376,7 +380,8 @@ void sonde_describe_event(const sonde_file_traits *file, sonde_description *self
     if (self->event.type == SONDE_SPAN) {
         describe_span(file, self);
     } else if (self->event.type == SONDE_FLOW) {
-        bool is_launch = sonde_text_is(category, "ac2g") || (sonde_text_is(category, "async") && file->device_api);
+        bool is_launch = sonde_text_is(category, "ac2g") ||
+                         (sonde_text_is(category, "async") && file->device_api);
         self->on_host = (is_launch && self->phase == 's') || sonde_text_is(category, "fwdbwd");
     } else {
         self->on_host = sonde_text_is(category, "cpu_instant_event") ||

@@ -27,7 +27,7 @@ sonde_import_lanes *sonde_import_lanes_new(sonde_source *source)
 {
     sonde_import_lanes *self = g_new0(sonde_import_lanes, 1);
     self->source = source;
- self->key = g_string_new(NULL);
+    self->key = g_string_new(NULL);
     g_mutex_init(&self->lock);
     self->labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_label);
     self->lanes_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -43,7 +43,7 @@ void sonde_import_lanes_free(sonde_import_lanes *self)
     g_hash_table_unref(self->labels);
     g_hash_table_unref(self->lanes_by_key);
     g_ptr_array_unref(self->lanes);
- g_string_free(self->key, true);
+    g_string_free(self->key, true);
     g_free(self);
 }
 
@@ -70,7 +70,7 @@ static sonde_row_label *find_label(sonde_import_lanes *self, sonde_text pid, con
     if (label)
         return label;
     char *kept_key = g_strdup(key->str);
- sonde_text id = tid ? *tid : pid;
+    sonde_text id = tid ? *tid : pid;
     label = g_new(sonde_row_label, 1);
     *label = (sonde_row_label){tid ? find_label(self, pid, NULL) : NULL,
                                g_strndup(id.data, id.length), number_of(id)};
@@ -79,7 +79,7 @@ static sonde_row_label *find_label(sonde_import_lanes *self, sonde_text pid, con
 }
 
 static sonde_import_lane *find_lane(sonde_import_lanes *self, sonde_text pid, sonde_text tid,
-                             sonde_lane_class class, const char *part)
+                                    sonde_lane_class class, const char *part)
 {
     GString *key = make_key(self, pid, &tid);
     g_string_append_c(key, KEY_SEPARATOR);
@@ -88,21 +88,22 @@ static sonde_import_lane *find_lane(sonde_import_lanes *self, sonde_text pid, so
     if (lane)
         return lane;
     char *kept_key = g_strdup(key->str);
- sonde_track_info info = sonde_track_new(self->source->host, SONDE_TRACK_GROUP, SONDE_NO_NUMBER, NULL);
+    sonde_track_info info =
+        sonde_track_new(self->source->host, SONDE_TRACK_GROUP, SONDE_NO_NUMBER, NULL);
     lane = g_new(sonde_import_lane, 1);
     *lane = (sonde_import_lane){find_label(self, pid, &tid),
-                         class,
-                         g_strdup(part),
-                         sonde_writer_add_track(self->source->writer, &info),
-                         .device = SONDE_NO_NUMBER,
-                         .context = SONDE_NO_NUMBER};
+                                class,
+                                g_strdup(part),
+                                sonde_writer_add_track(self->source->writer, &info),
+                                .device = SONDE_NO_NUMBER,
+                                .context = SONDE_NO_NUMBER};
     g_hash_table_insert(self->lanes_by_key, kept_key, lane);
     g_ptr_array_add(self->lanes, lane);
     return lane;
 }
 
-const sonde_import_lane *sonde_import_lanes_place(sonde_import_lanes *self, sonde_text pid, sonde_text tid,
-                                    sonde_description *description)
+const sonde_import_lane *sonde_import_lanes_place(sonde_import_lanes *self, sonde_text pid,
+                                                  sonde_text tid, sonde_description *description)
 {
     sonde_event *event = &description->event;
     bool is_kineto = description->dialects & SONDE_DIALECT_KINETO;
@@ -130,14 +131,15 @@ const sonde_import_lane *sonde_import_lanes_place(sonde_import_lanes *self, sond
     return lane;
 }
 
-sonde_track_id sonde_import_lanes_counter(sonde_import_lanes *self, sonde_text pid, const char *name)
+sonde_track_id sonde_import_lanes_counter(sonde_import_lanes *self, sonde_text pid,
+                                          const char *name)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     return find_lane(self, pid, sonde_text_of(""), SONDE_LANE_COUNTER, name)->track;
 }
 
-void sonde_import_lanes_set(sonde_import_lanes *self, sonde_text pid, const sonde_text *tid, const char *property,
-                     json_t *value, uint64_t place)
+void sonde_import_lanes_set(sonde_import_lanes *self, sonde_text pid, const sonde_text *tid,
+                            const char *property, json_t *value, uint64_t place)
 {
     g_autoptr(json_t) change = json_pack("{s:o?}", property, value);
     if (!self->source->options->keep_secrets)

@@ -49,14 +49,15 @@ void sonde_import_lanes_free(sonde_import_lanes *lanes);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_import_lanes, sonde_import_lanes_free)
 
 // The lane of events like this one. Sets the event's track and a fresh shape hint.
-const sonde_import_lane *sonde_import_lanes_place(sonde_import_lanes *lanes, sonde_text pid, sonde_text tid,
-                                    sonde_description *description);
-sonde_track_id sonde_import_lanes_counter(sonde_import_lanes *lanes, sonde_text pid, const char *name);
+const sonde_import_lane *sonde_import_lanes_place(sonde_import_lanes *lanes, sonde_text pid,
+                                                  sonde_text tid, sonde_description *description);
+sonde_track_id sonde_import_lanes_counter(sonde_import_lanes *lanes, sonde_text pid,
+                                          const char *name);
 
 // Sets a property of a thread, or of the process if `tid` is NULL, and takes over `value`.
 // `place` is the number of the event in the file.
 void sonde_import_lanes_set(sonde_import_lanes *lanes, sonde_text pid, const sonde_text *tid,
-                     const char *property, json_t *value, uint64_t place);
+                            const char *property, json_t *value, uint64_t place);
 
 // Builds the tree of processes, threads, devices and streams. Reads the source's metadata.
 void sonde_import_lanes_arrange(sonde_import_lanes *lanes);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <math.h>
 
-
 #include "core/report/dictionary.h"
 #include "formats/outline.h"
 
@@ -126,15 +125,16 @@ typedef struct {
 
 static uint32_t *field_for(sonde_event_shape *shape, other_members *others, sonde_text key)
 {
-    return sonde_text_is(key, "ph") ? &others->phase
-    : sonde_text_is(key, "name") ? &shape->name
-    : sonde_text_is(key, "cat") ? &shape->category
-    : sonde_text_is(key, "pid") ? &shape->pid
-    : sonde_text_is(key, "tid") ? &shape->tid
-    : sonde_text_is(key, "ts") ? &shape->time
-    : sonde_text_is(key, "dur") ? &shape->duration
-    : sonde_text_is(key, "bp") ? &others->binding
-    : sonde_text_is(key, SONDE_OUTLINE_MEMBER) ? &others->tags : NULL;
+    return sonde_text_is(key, "ph")                   ? &others->phase
+           : sonde_text_is(key, "name")               ? &shape->name
+           : sonde_text_is(key, "cat")                ? &shape->category
+           : sonde_text_is(key, "pid")                ? &shape->pid
+           : sonde_text_is(key, "tid")                ? &shape->tid
+           : sonde_text_is(key, "ts")                 ? &shape->time
+           : sonde_text_is(key, "dur")                ? &shape->duration
+           : sonde_text_is(key, "bp")                 ? &others->binding
+           : sonde_text_is(key, SONDE_OUTLINE_MEMBER) ? &others->tags
+                                                      : NULL;
 }
 
 static void add_source(sonde_event_shape *shape, uint32_t member)
@@ -244,7 +244,7 @@ static void learn_meaning(sonde_shapes *self, sonde_event_shape *shape, sonde_re
         describe_flow(shape, &description);
     const sonde_import_lane *lane =
         sonde_import_lanes_place(self->context->lanes, sonde_record_text(record, shape->pid),
-                          sonde_record_text(record, shape->tid), &description);
+                                 sonde_record_text(record, shape->tid), &description);
     for (uint32_t i = 0; i < shape->source_count; i++)
         shape->sources[i].key = args[i].key;
     keep_constants(self, shape, &description.event);

@@ -129,8 +129,10 @@ static void take_events(void *state, const sonde_json_batch *batch, uint64_t fir
         uint32_t end = batch->events[i].end;
         // Writers end a list with {} to avoid a last comma.
         if (end > start)
-            sonde_decode(decoder, (sonde_record){batch->members.items + start, end - start, batch->events[i].layout},
-                         first_event + i);
+            sonde_decode(
+                decoder,
+                (sonde_record){batch->members.items + start, end - start, batch->events[i].layout},
+                first_event + i);
         start = end;
     }
 }

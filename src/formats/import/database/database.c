@@ -62,7 +62,7 @@ static void distrust(sonde_database *database)
 
 static int take_name(void *names, int count, char **values, char **columns)
 {
-    if (values[0])
+    if (values[0] && g_utf8_validate(values[0], -1, NULL))
         g_ptr_array_add(names, g_strdup(values[0]));
     return SQLITE_OK;
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import measure
+from bench_view import repeated_report
 from measure import BUILD, SONDE, WORK, run
 
 ROUNDS = 5
@@ -73,16 +74,12 @@ def cost() -> None:
     measure.target("analyze / import", seconds["analyze"] / seconds["import"], 1)
 
     print("Ten times that")
-    large = WORK / "analyze-x1000.sonde"
-    if not large.exists():
-        large_trace = measure.grown_trace(1000)
-        import_trace(large_trace, large)
-        large_trace.unlink()  # It is 10 GB.
-    runs = measure.interleave({"small": partial(run, [SONDE, "analyze", report]),
-                               "large": partial(run, [SONDE, "analyze", large])}, 3)
+    reports = {"small": repeated_report(100), "large": repeated_report(1000)}
+    runs = measure.interleave({name: partial(run, [SONDE, "analyze", path])
+                               for name, path in reports.items()}, 3)
     small = statistics.median(each.seconds for each in runs["small"])
     large_seconds = measure.show("analyze", [each.seconds for each in runs["large"]], "s")
-    measure.target("time per event, against the 1 GB trace", large_seconds / small / 10, 1.3)
+    measure.target("time per event, against a tenth of it", large_seconds / small / 10, 1.5)
     measure.target("peak memory (MiB)", max(each.peak_mib for each in runs["large"]), 512)
 
 

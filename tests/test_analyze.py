@@ -235,3 +235,46 @@ def test_bad_requests_are_explained(sonde, tmp_path, arguments, message):
 def test_nothing_to_diagnose(sonde, tmp_path):
     done = sonde("analyze", "--filter-time", "100s/101s", loop(tmp_path))
     assert done.stdout.startswith("Nothing to diagnose")
+
+
+def test_long_python_calls_are_not_blamed_on_the_tracer(sonde, tmp_path):
+    path = loop(tmp_path, span("python_function", "tokenise"), stall=lambda step: 2000)
+    assert columns(findings(sonde, path), "Rule") == [("host_bound",)]
+
+
+def test_asynchronous_copies_that_nothing_hides(sonde, tmp_path):
+    trace = Trace()
+    for step in range(STEPS):
+        trace.work("gpu_memcpy", "Memcpy HtoD (Pinned -> Device)", 1000 * step + 20, 400,
+                   "cudaMemcpyAsync", at=2 * step)
+        trace.kernel("gemm", 1000 * step + 420, 600, at=2 * step + 1)
+    path = trace.save(tmp_path / "t.json")
+    assert columns(findings(sonde, path), "Rule", "Recoverable (ns)") == [
+        ("exposed_copy", STEPS * 400 * US)]
+    assert gain(sonde, path, "copies=overlapped") == STEPS * 400
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_trace_that_makes_no_sense_still_adds_up(sonde, tmp_path, seed):
+    chance, trace = random.Random(seed), Trace()
+    spans = [("cuda_runtime", name) for name in (
+        "cudaLaunchKernel", "cudaMemcpy", "cudaDeviceSynchronize", "cudaStreamSynchronize",
+        "cudaFree")] + [("user_annotation", "ProfilerStep#1"), ("user_annotation", "gloo:barrier"),
+                        ("cpu_op", "add"), ("overhead", "flush")]
+    work = [("kernel", "gemm"), ("kernel", "ncclKernel"), ("cuda_sync", "Stream Sync"),
+            ("gpu_memcpy", "Memcpy DtoH (Device -> Pageable)")]
+    scale = chance.choice([1, 1000, 10 ** 12])
+    for _ in range(chance.choice([3, 30, 300])):
+        category, name = chance.choice(spans + work)
+        place = ({"pid": 0, "tid": chance.randrange(3), "device": 0} if (category, name) in work
+                 else {"pid": chance.choice([100, 101]), "tid": chance.randrange(100, 103)})
+        trace.span(category, name, chance.randrange(1, 1000) * scale,
+                   chance.choice([0, 1, 20, 300]) * scale, correlation=chance.randrange(20),
+                   **place)
+    tables = sonde.json("analyze", "-r", "verdict,findings,critical_path,time_budget:steps",
+                        "--what-if", "host=1x", "--what-if", "copies=async,host=0.001x",
+                        trace.save(tmp_path / "t.json"))
+    same = tables["what_if"][0]
+    assert same["Gain (ns)"] == 0 and same["Steady (ns)"] <= same["Run (ns)"]
+    assert sum(row["Time (ns)"] for row in tables["critical_path"]) == same["Steady (ns)"]
+    assert all(row["Recoverable (ns)"] <= same["Steady (ns)"] for row in tables["findings"])

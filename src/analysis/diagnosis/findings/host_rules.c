@@ -7,6 +7,8 @@
 #define SHORT_KERNEL_NS (50 * SONDE_NS_PER_US)
 // The most that a kernel is taken to last when it does nothing.
 #define EMPTY_KERNEL_NS 2000
+// The most that a tracer is taken to add to a Python call or return.
+#define PYTHON_HOOK_NS (5 * SONDE_NS_PER_US)
 #define MANY_KERNELS 20
 #define MIN_STEPS 4
 // A step is slow if it is longer than the median by a half.
@@ -134,23 +136,34 @@ static int64_t cost_of_tracing_calls(const sonde_evidence *evidence)
     return (int64_t)CLAMP(cost_ns, 0, (double)host.time_ns);
 }
 
+static int64_t most_cost_of_python_stacks(const sonde_evidence *evidence)
+{
+    int64_t cost_ns = 0;
+    for (guint i = 0; i < evidence->path->shares->len; i++) {
+        const sonde_share *share = sonde_share_at(evidence->path, i);
+        if (share->activity == SONDE_DOING_PYTHON)
+            cost_ns += MIN(share->total.time_ns, share->total.stretches * PYTHON_HOOK_NS);
+    }
+    return cost_ns;
+}
+
 static bool examine_profiler_overhead(const sonde_evidence *evidence, sonde_advice *advice)
 {
     const sonde_tally own = sonde_cause_total(evidence, SONDE_DOING(OVERHEAD));
-    const sonde_tally python = sonde_cause_total(evidence, SONDE_DOING(PYTHON));
+
     int64_t own_ns = own.time_ns + cost_of_tracing_calls(evidence);
     // A trace of nothing but Python calls was made in order to see them.
     bool stacks_were_optional =
         sonde_report_kinds(evidence->report) & (SONDE_BIT(SONDE_KIND_OPERATOR) | SONDE_DEVICE_WORK);
-    int64_t python_ns = stacks_were_optional ? python.time_ns : 0;
+    int64_t python_ns = stacks_were_optional ? most_cost_of_python_stacks(evidence) : 0;
     advice->recoverable_ns = sonde_host_gain(evidence, MAX(own_ns, python_ns));
     advice->where = sonde_phrase_of("the profiler");
     if (python_ns > own_ns) {
         g_string_printf(advice->claim,
                         "Python stack tracing was on, which inflates host time by up to %s.",
                         sonde_time_and_share(evidence, advice->recoverable_ns).text);
-        g_string_assign(advice->details, " That is all the time in Python; the tracer's part of "
-                                         "it cannot be told from the trace.");
+        g_string_assign(advice->details, " That is the time in short Python calls; the tracer's "
+                                         "part of it cannot be told from the trace.");
         g_string_assign(advice->action, "Record again without Python stacks (with_stack=False) "
                                         "before judging the host's speed.");
         return true;

@@ -97,9 +97,8 @@ static sonde_sql_column event_column(int number)
                    meaning == SONDE_ARG_FLOW_ID || meaning == SONDE_ARG_WAIT_CORRELATION;
     column.type = "";
     column.share = is_link ? RARE : SOME;
-    while (!meaning_help[meaning])
-        meaning--;
-    column.help = meaning_help[meaning];
+    for (int earlier = 0; earlier < SONDE_ARG_COUNT && earlier <= meaning; earlier++)
+        column.help = meaning_help[earlier] ? meaning_help[earlier] : column.help;
     return column;
 }
 

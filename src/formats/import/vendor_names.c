@@ -101,12 +101,12 @@ static const name_rule collective_rules[] = {
 
 static const name_rule no_rules[] = {{0}};
 
+// A capital must follow the prefix: "cuInit" is a call, and "cudnn" is not. A "*" lifts that.
 static const struct {
     const char *prefix;
     sonde_api api;
     uint16_t flags;
     const name_rule *rules;
-    bool any_case_follows; // Otherwise a capital must: "cuInit" is a call, and "cudnn" is not.
 } families[] = {
     {"cuda", SONDE_API_CUDA, 0, cuda_like_rules},
     {"cu", SONDE_API_CUDA, SONDE_FLAG_DRIVER, cuda_like_rules},
@@ -114,15 +114,15 @@ static const struct {
     {"nccl", SONDE_API_CUDA, 0, collective_rules},
     {"hip", SONDE_API_HIP, 0, cuda_like_rules},
     {"hiprtc", SONDE_API_HIP, 0, cuda_like_rules},
-    {"hsa_", SONDE_API_HIP, SONDE_FLAG_DRIVER, no_rules, true},
+    {"hsa_*", SONDE_API_HIP, SONDE_FLAG_DRIVER, no_rules},
     {"musa", SONDE_API_MUSA, 0, cuda_like_rules},
     {"mu", SONDE_API_MUSA, SONDE_FLAG_DRIVER, cuda_like_rules},
     {"mccl", SONDE_API_MUSA, 0, collective_rules},
     {"aclrt", SONDE_API_ASCEND, 0, cuda_like_rules},
-    {"acl", SONDE_API_ASCEND, 0, acl_rules, true},
+    {"acl*", SONDE_API_ASCEND, 0, acl_rules},
     {"rt", SONDE_API_ASCEND, SONDE_FLAG_DRIVER, cuda_like_rules},
     {"Runtime@", SONDE_API_ASCEND, SONDE_FLAG_DRIVER, cuda_like_rules},
-    {"hcom_", SONDE_API_ASCEND, 0, collective_rules, true},
+    {"hcom_*", SONDE_API_ASCEND, 0, collective_rules},
     {"Hccl", SONDE_API_ASCEND, 0, collective_rules},
     {"ur", SONDE_API_XPU, 0, xpu_rules},
     {"pi", SONDE_API_XPU, 0, xpu_rules},
@@ -244,11 +244,12 @@ sonde_traits sonde_classify_api_call(sonde_text name)
     if (sonde_text_starts(name, "Runtime@rt"))
         name = without_prefix(name, "Runtime@");
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
-        sonde_text verb = without_prefix(name, families[i].prefix);
-        if (verb.length == name.length || verb.length == 0 ||
-            !(families[i].any_case_follows || g_ascii_isupper(verb.data[0])))
+        const char *prefix = families[i].prefix;
+        size_t length = strcspn(prefix, "*");
+        if (name.length <= length || memcmp(name.data, prefix, length) != 0 ||
+            !(prefix[length] || g_ascii_isupper(name.data[length])))
             continue;
-        sonde_traits traits = classify_verb(families[i].rules, verb);
+        sonde_traits traits = classify_verb(families[i].rules, skip(name, length));
         traits.api = families[i].api;
         traits.flags |= families[i].flags;
         return traits;

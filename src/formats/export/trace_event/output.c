@@ -76,7 +76,7 @@ static bool word_needs_escape(const char *bytes)
 static void put_escape(sonde_json_output *out, char byte)
 {
     static const char plain[] = "\"\\\n\t", letters[] = "\"\\nt";
-    const char *known = memchr(plain, byte, strlen(plain));
+    const char *known = byte ? strchr(plain, byte) : NULL;
     char text[NUMBER_SIZE];
     if (known)
         sonde_json_put(out, (char[]){'\\', letters[known - plain]}, 2);

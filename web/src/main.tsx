@@ -1,4 +1,4 @@
-// Starts the page. See docs/viewer.md for how its parts fit together.
+// Starts the page. docs/viewer.md tells how its parts fit together.
 import "./styles/theme.css";
 import "./styles/widgets.css";
 import "./styles/frame.css";
@@ -10,6 +10,7 @@ import { isDark, systemIsDark } from "./base/preferences";
 import { onRedraw, redraw } from "./base/redraw";
 import { readAddress, syncAddress } from "./model/address";
 import { session } from "./model/session";
+import { shell } from "./model/shell";
 import { showHelp } from "./pages/help";
 import { openFiles } from "./pages/open";
 import { isTyping } from "./timeline/keys";
@@ -46,6 +47,14 @@ options.event = (event) => {
 };
 addEventListener("keydown", onKey);
 addEventListener("resize", redraw);
+// Left alone, the browser would show a dropped file in place of the page.
+addEventListener("dragover", (event) => event.preventDefault());
+addEventListener("drop", (event) => {
+  if (!event.dataTransfer?.files.length) return;
+  event.preventDefault();
+  openFiles();
+  shell.tell("A browser does not tell where a dropped file is. Choose it here.");
+});
 systemIsDark.addEventListener("change", redraw);
 addEventListener("hashchange", () => {
   readAddress();

@@ -112,7 +112,7 @@ bool sonde_reply(sonde_call *call, const char *type, struct MHD_Response *respon
         {"Cross-Origin-Resource-Policy", "same-origin"},
         {"X-Content-Type-Options", "nosniff"},
         {"Referrer-Policy", "same-origin"}, // The page's URL holds the token.
-        {"Cache-Control", "no-store"},
+
     };
     call->response = response;
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
@@ -160,6 +160,8 @@ bool sonde_call_send(sonde_call *call, const GError *error)
 {
     if (error)
         sonde_reply_json(call, json_pack("{so}", "error", sonde_json_string(error->message)));
+    if (!MHD_get_response_header(call->response, MHD_HTTP_HEADER_CACHE_CONTROL))
+        MHD_add_response_header(call->response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     bool queued = MHD_queue_response(call->connection, call->status ?: status_of(error),
                                      call->response) == MHD_YES;
     MHD_destroy_response(call->response);

@@ -153,6 +153,7 @@ static bool build(sonde_call *call, sonde_event_list *list, GError **error)
     if (!filter || !sonde_call_range(call, &range, error) ||
         !read_column(call, &self->column, error) || (list->fd = sonde_open_scratch(error)) < 0)
         return false;
+    list->is_by_start = self->column == BY_START;
     self->call = call;
     self->filter = filter;
     self->list = list;
@@ -160,9 +161,8 @@ static bool build(sonde_call *call, sonde_event_list *list, GError **error)
                                         .tracks = (sonde_track_id *)tracks->data,
                                         .track_count = tracks->len,
                                         .range = &range,
-                                        .ordered = self->column == BY_START};
-    return (self->column == BY_START ? visit(self, append_event, error)
-                                     : append_sorted(self, error)) &&
+                                        .ordered = list->is_by_start};
+    return (list->is_by_start ? visit(self, append_event, error) : append_sorted(self, error)) &&
            flush(self, error);
 }
 

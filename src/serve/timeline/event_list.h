@@ -13,6 +13,7 @@ typedef struct {
     char *query;
     int fd; // Holds `count` of sonde_listed.
     int64_t count;
+    bool is_by_start;
 } sonde_event_list;
 
 // The list that the call's scope, range, filters and `sort` ask for: a recent one, or a new one.

@@ -71,6 +71,8 @@ void sonde_viewport_spans(sonde_viewport *viewport, sonde_track_id track)
     g_autoptr(GArray) blocks =
         sonde_report_summarise(report, track, viewport->range, viewport->resolution_ns);
     g_autofree int *lane_of = lay_out(sonde_report_track(report, track), blocks);
+// Device work does not nest. Where it overlaps, that shows once the events are told apart.
+bool nests = !sonde_report_track(report, track)->device;
     g_string_append(viewport->text, "\"blocks\":[");
     for (guint i = 0; i < blocks->len; i++) {
         const sonde_block *block = &g_array_index(blocks, sonde_block, i);
@@ -80,7 +82,7 @@ void sonde_viewport_spans(sonde_viewport *viewport, sonde_track_id track)
             block->start_ns - viewport->range.start_ns,
             length_ns,
             lane_of[i],
-            CLAMP(block->depth, 1, MAX_LANES - lane_of[i]),
+            nests ? CLAMP(block->depth, 1, MAX_LANES - lane_of[i]) : 1,
             (int64_t)block->count,
             name_index(viewport, block->name),
             block->type,

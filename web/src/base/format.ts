@@ -11,8 +11,8 @@ export function formatNumber(value: number | bigint, decimals = 0): string {
 }
 
 /** A counter's value, whatever its size. */
-export function formatValue(value: number): string {
-  return value.toLocaleString("en-US", { maximumSignificantDigits: 12 });
+export function formatValue(value: number, digits = 12): string {
+  return value.toLocaleString("en-US", { maximumSignificantDigits: digits });
 }
 
 export function formatBytes(bytes: number): string {

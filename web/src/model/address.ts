@@ -6,7 +6,7 @@ import { shell } from "./shell";
 import { PAGES, PANELS, type Workspace } from "./workspace";
 
 /** Browsers refuse to change the URL on every frame. */
-const WRITE_EVERY_MS = 120;
+const WRITE_EVERY_MS = 150;
 const MAX_LISTED = 100;
 
 /** A fragment that waits for its tab to finish opening. */

@@ -25,10 +25,13 @@ class Projects {
   draft: ProjectSettings = { ...BLANK };
   /** The run whose output is shown; undefined is the newest. */
   shownRun: number | undefined;
+  private polling: Promise<void> | undefined;
   private readonly all = new Resource<Project[]>();
   private readonly output = new Resource<{ text: string }>();
 
+  /** While it is shown, it follows the recordings in progress. */
   get list(): Resource<Project[]> {
+    if (!this.all.error && this.all.value?.some(({ runs }) => runs[0]?.running)) void this.poll();
     return this.all.use(route("projects"));
   }
 
@@ -72,6 +75,7 @@ class Projects {
     const id = await this.save();
     const { number } = await send<{ number: number }>("POST", `projects/${id}/run`);
     this.shownRun = undefined;
+    await this.all.reload();
     const run = await this.waitFor(id, number);
     if (!run?.report) throw new Error("The recording made no report; its output says why.");
     if (session.active === "projects") await session.open([run.report]);
@@ -80,14 +84,22 @@ class Projects {
 
   private async waitFor(id: number, number: number): Promise<Run | undefined> {
     for (;;) {
-      await this.all.reload();
-      await this.output.reload();
+      await this.poll();
       const run = this.all.value
         ?.find((project) => project.id === id)
         ?.runs.find((one) => one.number === number);
       if (this.all.error || run?.running === false) return run;
-      await new Promise((resume) => setTimeout(resume, POLL_MS));
     }
+  }
+
+  private poll(): Promise<void> {
+    this.polling ??= (async () => {
+      await new Promise((resume) => setTimeout(resume, POLL_MS));
+      await this.all.reload();
+      await this.output.reload();
+      this.polling = undefined;
+    })();
+    return this.polling;
   }
 }
 

@@ -47,7 +47,7 @@ export class Row {
   }
 
   get canCollapse(): boolean {
-    return this.children.length > 0 || this.lanes > 1;
+    return this.children.length > 0 || this.lanes > 1 || this.startsCollapsed;
   }
 }
 
@@ -80,13 +80,29 @@ function tidy(row: Row): number {
   return row.startsCollapsed ? 1 : size;
 }
 
-function buildTree(member: Member): Row {
+/** Devices have dozens of counters. Where runs are compared, each must fit in part of a screen. */
+function collapseSideRows(row: Row, isCompared: boolean): void {
+  for (const child of row.children) {
+    const role = child.track?.role;
+    if (role === "group" && row.track?.role === "device" && row.children.length > 1)
+      child.startsCollapsed = true;
+    if (isCompared && (role === "group" || (role === "thread" && hasDevice(row))))
+      child.startsCollapsed = true;
+    collapseSideRows(child, isCompared);
+  }
+}
+
+function buildTree(member: Member, isStacked: boolean): Row {
   const rows = [new Row(member), ...member.report.info.tracks.map((t) => new Row(member, t))];
   for (const row of rows.slice(1)) rows[row.track?.parent ?? 0]?.children.push(row);
   const root = rows[0] as Row;
   tidy(root);
   const [only, second] = root.children;
   if (only?.track?.role === "host" && !second && !only.hasEvents) root.children = only.children;
+  const ranks = new Set(
+    member.report.info.tracks.map(({ rank }) => rank).filter((rank) => rank !== null),
+  );
+  collapseSideRows(root, isStacked || ranks.size > 1);
   root.startsCollapsed = false;
   for (let lone = root; lone.children.length === 1; lone.startsCollapsed = false)
     lone = lone.children[0] as Row;
@@ -103,7 +119,7 @@ export class RowTree {
   private flattened: Row[] | undefined;
 
   setMembers(members: Member[], withHeadings: boolean): void {
-    const trees = members.map(buildTree);
+    const trees = members.map((member) => buildTree(member, withHeadings));
     this.roots = withHeadings ? trees : trees.flatMap((tree) => tree.children);
     this.byKey.clear();
     this.current = this.flattened = undefined;

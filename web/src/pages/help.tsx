@@ -57,7 +57,13 @@ function HelpDialog() {
       <ul class="chart-key">
         {Object.entries(FAMILY_LABELS).map(([family, label]) => (
           <li key={family}>
-            <i class="swatch" style={{ background: palette()[family as Family][0] }} />
+            <i
+              class="swatch"
+              style={{
+                background: `linear-gradient(90deg, ${palette()[family as Family].slice(0, 5)})`,
+                width: 18,
+              }}
+            />
             {label}
           </li>
         ))}

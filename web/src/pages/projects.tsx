@@ -15,7 +15,8 @@ const APIS = [
   ["osrt", "OS runtime calls"],
 ] as const;
 
-const nameOf = ({ name, command }: ProjectSettings): string => name || command || "New project";
+const nameOf = ({ name, command }: ProjectSettings): string =>
+  name || command.replace(/^\S*\//, "");
 
 function Field({ label, wide, children }: { label: string; wide?: boolean; children?: Child }) {
   return (

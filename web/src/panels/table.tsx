@@ -2,7 +2,7 @@
 import { type Child, Component, h } from "preact";
 import { withToken } from "../api/client";
 import type { Cell, Column, Table, TableItem } from "../api/types";
-import { clamp, counted, formatNumber, formatValue } from "../base/format";
+import { classes, counted, formatNumber, formatValue } from "../base/format";
 import type { Range } from "../base/time";
 import type { Workspace } from "../model/workspace";
 import { GroupedBars, percentColumns, StackedBars } from "../widgets/charts";
@@ -38,7 +38,10 @@ function gridColumn(table: Table, column: Column, place: number): ItemColumn<Cel
     return numeric && typeof cell === "string" && /^-?\d+$/.test(cell) ? BigInt(cell) : cell;
   };
   const withBar = (row: Cell[]): Child => [
-    <i class="cell-bar" style={{ width: `${clamp(Number(row[place]), 0, 100)}%` }} />,
+    <i
+      class={classes("cell-bar", Number(row[place]) < 0 && "negative")}
+      style={{ width: `${Math.min(Math.abs(Number(row[place])), 100)}%` }}
+    />,
     text(row),
   ];
   const show = numeric && column.title.endsWith("(%)") ? withBar : text;

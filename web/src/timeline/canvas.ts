@@ -51,7 +51,7 @@ export function prepare(
     canvas.width = across;
     canvas.height = down;
   }
-  const context = canvas.getContext("2d") as Context;
+  const context = canvas.getContext("2d", { alpha: false }) as Context;
   context.setTransform(density, 0, 0, density, 0, 0);
   context.font = FONT;
   context.textRendering = "optimizeSpeed"; // Ligatures would turn the x of 128x64 into a sign.
@@ -59,6 +59,18 @@ export function prepare(
   context.fillStyle = color;
   context.fillRect(0, 0, width, height);
   return context;
+}
+
+/** Tells whether a picture is out of date. Most frames change only a tooltip or a panel. */
+export class Staleness {
+  private inputs: unknown[] = [];
+
+  /** Compares by identity, so the model must replace what it changes. */
+  check(...given: unknown[]): boolean {
+    const [before, inputs] = [this.inputs, [isDark(), devicePixelRatio, ...given]];
+    this.inputs = inputs;
+    return inputs.length !== before.length || inputs.some((input, i) => input !== before[i]);
+  }
 }
 
 const letterWidths = new Map<string, number>();

@@ -5,7 +5,7 @@ import { between, length, type Range, shifted } from "../base/time";
 import { rangeOf } from "../model/report";
 import { Scale } from "../model/view";
 import { centredOn, type Workspace } from "../model/workspace";
-import { prepare, theme, withAlpha } from "./canvas";
+import { prepare, Staleness, theme, withAlpha } from "./canvas";
 import { zoomByWheel } from "./gestures";
 import { paintActivity } from "./paint_rows";
 import { Sources } from "./scene";
@@ -19,19 +19,24 @@ const CURSORS = { start: "ew-resize", end: "ew-resize", window: "grab", outside:
 export class Overview extends Component<{ workspace: Workspace; width: number }> {
   private readonly sources = new Sources();
   private drag: { part: Part; x: number; range: Range; moved: boolean } | undefined;
+  private readonly staleness = new Staleness();
   private hovered: Part = "outside";
 
   override componentDidUpdate(): void {
     const { workspace, width } = this.props;
     if (width <= 0) return;
     const { scale } = this;
+    const replies = workspace.members.map((member) => {
+      const { tiles } = this.sources.of(member);
+      tiles.want(scale, [], [0]);
+      return tiles.replies;
+    });
+    if (!this.staleness.check(width, workspace.view.range, workspace.marks, ...replies)) return;
     const { surface, accent, mark } = theme();
     const context = prepare(this.base as HTMLCanvasElement, width, HEIGHT, surface);
     const height = (HEIGHT - 6) / workspace.members.length;
     workspace.members.forEach((member, place) => {
-      const { tiles } = this.sources.of(member);
-      tiles.want(scale, [], [0]);
-      const tile = tiles.activity.get(0);
+      const tile = this.sources.of(member).tiles.activity.get(0);
       if (tile) paintActivity(context, tile, member, scale, { top: 4 + place * height, height });
     });
     if (!workspace.view.isWhole) {

@@ -156,9 +156,30 @@ function paintRange(context: Context, scene: Scene, range: Range, tinted: boolea
   context.fillRect(Math.round(left + width), 0, 1, scene.height);
 }
 
+/** All that paintScene reads. */
+export function inputsOf(scene: Scene, gestures: Gestures): unknown[] {
+  const { workspace, sources } = scene;
+  const { view, rows, search, primary } = workspace;
+  const perMember = workspace.members.flatMap((member) => {
+    const { tiles, path } = sources.of(member);
+    return [member.shift, tiles.replies, path.replies];
+  });
+  return [
+    ...[scene.width, scene.height, scene.laneHeight, scene.contentHeight, workspace.scrollTop],
+    ...[view.range, rows.shown, rows.pinned, rows.current, search.pattern, search.hits],
+    ...[
+      workspace.selected,
+      workspace.marks,
+      workspace.box,
+      gestures.box,
+      workspace.showsCriticalPath,
+    ],
+    ...[primary && workspace.related(primary).value, ...perMember],
+  ];
+}
+
 export function paintScene(canvas: HTMLCanvasElement, scene: Scene, gestures: Gestures): void {
-  const { surface, muted, text } = theme();
-  const context = prepare(canvas, scene.width, scene.height, surface);
+  const context = prepare(canvas, scene.width, scene.height, theme().surface);
   const bands = scene.near(0);
   paintBands(
     context,
@@ -183,10 +204,4 @@ export function paintScene(canvas: HTMLCanvasElement, scene: Scene, gestures: Ge
     withAlpha(context, 0.18, () => context.fillRect(left, top, width, height));
   }
   paintArrows(context, scene);
-  if (gestures.hover) {
-    const { x, y } = gestures.hover;
-    context.fillStyle = muted;
-    withAlpha(context, 0.35, () => context.fillRect(Math.round(x), 0, 1, scene.height));
-    withAlpha(context, 0.6, () => outline(context, scene, scene.hitAt(x, y)?.rect, text, 1));
-  }
 }

@@ -150,6 +150,16 @@ export function counterValueAt(
   return value;
 }
 
+function paintMaximum(context: Context, band: Band, value: number): void {
+  const text = `${formatValue(value, 4)} ${band.row.track?.properties.unit ?? ""}`.trim();
+  context.fillStyle = theme().surface;
+  withAlpha(context, 0.8, () =>
+    context.fillRect(0, band.lanesTop, context.measureText(text).width + 2 * LABEL_PADDING, 14),
+  );
+  context.fillStyle = theme().muted;
+  context.fillText(text, LABEL_PADDING, band.lanesTop + 7);
+}
+
 function paintCounter(context: Context, scene: Scene, band: Band, tile: Tile<CounterData>): void {
   const { scale, width } = scene;
   const { member } = band.row;
@@ -180,10 +190,7 @@ function paintCounter(context: Context, scene: Scene, band: Band, tile: Tile<Cou
   line.lineTo(end, yOf(0));
   line.lineTo(first, yOf(0));
   withAlpha(context, 0.22, () => context.fill(line));
-  context.fillStyle = theme().muted;
-  const unit = band.row.track?.properties.unit ?? "";
-  if (height > MIN_LABELLED_HEIGHT)
-    context.fillText(`${formatValue(high)} ${unit}`, 4, band.lanesTop + 7);
+  if (height > MIN_LABELLED_HEIGHT) paintMaximum(context, band, high);
 }
 
 /** The host's share of each slot above the devices', or whichever there is alone. */

@@ -67,6 +67,7 @@ function fits(window: Window | undefined, member: Member, scale: Scale): boolean
 /** Runs one request at a time; the next frame asks for whatever is wanted by then. */
 class Fetcher {
   error: string | undefined;
+  replies = 0;
   private busy = false;
   private failedUrl = "";
 
@@ -76,6 +77,7 @@ class Fetcher {
     get<Reply>(url)
       .then((reply) => {
         this.error = undefined;
+        this.replies++;
         take(reply);
       })
       .catch((cause) => {

@@ -6,14 +6,15 @@ import { redraw } from "../base/redraw";
 import { formatExact, formatTime, length } from "../base/time";
 import type { Workspace } from "../model/workspace";
 import { Splitter } from "../widgets/controls";
+import { Staleness } from "./canvas";
 import { Gestures } from "./gestures";
+import { Hover } from "./hover";
 import { Keys } from "./keys";
 import { Labels } from "./labels";
 import { Overview } from "./overview";
-import { paintScene } from "./paint";
+import { inputsOf, paintScene } from "./paint";
 import { baseOf, paintRuler, RULER_HEIGHT } from "./ruler";
 import { Scene, Sources } from "./scene";
-import { Tooltip } from "./tooltip";
 
 const MIN_LABEL_WIDTH = 120;
 const REVEAL_MARGIN = 30;
@@ -22,6 +23,7 @@ const CURSORS = { select: "default", zoom: "zoom-in", pan: "grab" };
 export class Timeline extends Component<{ workspace: Workspace }> {
   private readonly sources = new Sources();
   private readonly resizes = new ResizeObserver(() => this.measure());
+  private readonly staleness = new Staleness();
   private size = { width: 0, height: 0 };
   private scene: Scene | undefined;
   private gestures: Gestures | undefined;
@@ -52,7 +54,8 @@ export class Timeline extends Component<{ workspace: Workspace }> {
     const { workspace } = this.props;
     if (!scene || !gestures || scene.width <= 1) return;
     const isCurrent = scene.fetch();
-    paintScene(this.part("events"), scene, gestures);
+    if (this.staleness.check(...inputsOf(scene, gestures)))
+      paintScene(this.part("events"), scene, gestures);
     const measured = (gestures.box ?? workspace.box)?.range;
     paintRuler(this.part("ruler"), workspace, scene.scale, measured, gestures.hover?.x);
     this.base.ariaBusy = `${!isCurrent}`;
@@ -173,7 +176,7 @@ export class Timeline extends Component<{ workspace: Workspace }> {
                 <div key="pins" class="pinned-edge" style={{ top: scene.pinnedHeight }} />
               )}
               {gestures.hover && (
-                <Tooltip key="tooltip" scene={scene} left={left} {...gestures.hover} />
+                <Hover key="hover" scene={scene} left={left} {...gestures.hover} />
               )}
               {status && (
                 <output key="status" class="pill">

@@ -4,7 +4,7 @@ import { counted, formatValue } from "../base/format";
 import { formatExact, formatTime, length } from "../base/time";
 import { Swatch } from "../widgets/controls";
 import { counterValueAt } from "./paint_rows";
-import type { Band, Hit, Scene } from "./scene";
+import type { Band, Hit, Rect, Scene } from "./scene";
 import { originOf, slotWidthOf } from "./tiles";
 
 const GAP = 14;
@@ -49,29 +49,45 @@ function describeRow(scene: Scene, { row, style }: Band, x: number): Child {
   return [share("Host", host[slot]), share("Device", device[slot])].filter(Boolean).join(" · ");
 }
 
-export function Tooltip({
+function Tooltip({
   scene,
   x,
   y,
-  left,
+  children,
 }: {
   scene: Scene;
   x: number;
   y: number;
-  left: number;
+  children?: Child;
 }) {
-  const [hit, band] = [scene.hitAt(x, y), scene.bandAt(y)];
-  const content = hit ? describeHit(hit) : band && describeRow(scene, band, x);
-  if (!content) return null;
   const across =
-    x + GAP + WIDEST > scene.width ? { right: scene.width - x + GAP } : { left: left + x + GAP };
+    x + GAP + WIDEST > scene.width ? { right: scene.width - x + GAP } : { left: x + GAP };
   const down =
     y + GAP + TALLEST > scene.height && y > TALLEST
       ? { bottom: scene.height - y + GAP }
       : { top: y + GAP };
   return (
     <div class="tooltip" role="tooltip" style={{ ...across, ...down, maxWidth: WIDEST }}>
-      {content}
+      {children}
+    </div>
+  );
+}
+
+function Outline({ scene, rect }: { scene: Scene; rect: Rect }) {
+  const left = Math.round(Math.max(rect.x, -1));
+  const width = Math.round(Math.min(rect.x + rect.width, scene.width + 1)) - left;
+  return <div class="hover-outline" style={{ left, width, top: rect.y, height: rect.height }} />;
+}
+
+/** Lies over the canvas, so that moving the pointer repaints no events. */
+export function Hover({ scene, x, y, left }: { scene: Scene; x: number; y: number; left: number }) {
+  const [hit, band] = [scene.hitAt(x, y), scene.bandAt(y)];
+  const content = hit ? describeHit(hit) : band && describeRow(scene, band, x);
+  return (
+    <div class="hover" style={{ left }}>
+      <div key="line" class="hover-line" style={{ left: Math.round(x) }} />
+      {hit && <Outline scene={scene} rect={hit.rect} />}
+      {content ? <Tooltip {...{ scene, x, y }}>{content}</Tooltip> : null}
     </div>
   );
 }

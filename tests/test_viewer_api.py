@@ -254,6 +254,18 @@ def test_a_viewport_holds_every_event_in_few_blocks(serve, scattered):
     assert picked["name"] == block["name"]
 
 
+def test_annotations_do_not_hide_kernels_when_zoomed_out(serve, tmp_path):
+    trace = Trace()
+    for start in range(0, 300_000, 100):
+        trace.span("gpu_user_annotation", "forward", start, 90, pid=0, tid=7)
+        trace.kernel("gemm", start + 10, 25)
+    server = serve(trace.save(tmp_path / "t.json"))
+    blocks = server.blocks(server.track("stream"), slots=20)
+    assert {(block["name"], block["lane"]) for block in blocks} == {("gemm", 0), ("forward", 1)}
+    [tree] = server.get("reports/1/viewport", trees=0, slots=20)["trees"]
+    assert all(24 <= percent <= 27 for percent in tree["device"])
+
+
 def test_lists_agree_with_brute_force(serve, scattered):
     server = serve("scattered.json")
     keys = {"start": lambda e: 0, "duration": lambda e: e["dur"], "category": lambda e: e["cat"],

@@ -296,7 +296,7 @@ static void check_summary(sonde_report *report, sonde_range range, int64_t width
         assert_true(i == 0 || all[i - 1].start_ns <= all[i].start_ns);
     }
     assert_true((int64_t)(blocks->len - long_blocks) <=
-                (range.end_ns - range.start_ns) / width_ns + 4);
+                2 * ((range.end_ns - range.start_ns) / width_ns + 4));
 
     sonde_selection wanted = {.types = ~SONDE_BIT(SONDE_FLOW), .range = &range, .ordered = true};
     g_autoptr(sonde_cursor) cursor = sonde_cursor_new(report, &wanted);

@@ -6,16 +6,16 @@ void sonde_merger_init(sonde_merger *merger, int shift)
 {
     merger->blocks = g_array_new(FALSE, FALSE, sizeof(sonde_block));
     merger->shift = shift;
-    merger->slot = INT64_MIN;
-    merger->depth = 0;
+    merger->usual.slot = merger->apart.slot = INT64_MIN;
+    merger->usual.depth = merger->apart.depth = 0;
 }
 
 // How many of the open block's events enclose `start_ns`.
-static int depth_at(sonde_merger *merger, int64_t start_ns)
+static int depth_at(sonde_open_block *open, int64_t start_ns)
 {
-    while (merger->depth > 0 && merger->ends[merger->depth - 1] <= start_ns)
-        merger->depth--;
-    return merger->depth;
+    while (open->depth > 0 && open->ends[open->depth - 1] <= start_ns)
+        open->depth--;
+    return open->depth;
 }
 
 static void merge_into(sonde_block *open, const sonde_block *block, int enclosing)
@@ -48,17 +48,19 @@ void sonde_merger_add(sonde_merger *merger, const sonde_block *block)
         return;
     }
     int64_t slot = block->start_ns >> merger->shift;
-    if (slot == merger->slot) {
-        merge_into(&g_array_index(merger->blocks, sonde_block, merger->open), block,
-                   depth_at(merger, block->start_ns));
+    sonde_open_block *open =
+        SONDE_BIT(block->kind) & SONDE_MERGED_APART ? &merger->apart : &merger->usual;
+    if (slot == open->slot) {
+        merge_into(&g_array_index(merger->blocks, sonde_block, open->index), block,
+                   depth_at(open, block->start_ns));
     } else {
-        merger->slot = slot;
-        merger->open = merger->blocks->len;
-        merger->depth = 0;
+        open->slot = slot;
+        open->index = merger->blocks->len;
+        open->depth = 0;
         g_array_append_val(merger->blocks, *block);
     }
-    if (block->count == 1 && merger->depth < SONDE_MERGER_DEPTH)
-        merger->ends[merger->depth++] = block->end_ns;
+    if (block->count == 1 && open->depth < SONDE_MERGER_DEPTH)
+        open->ends[open->depth++] = block->end_ns;
 }
 
 sonde_block sonde_block_of(const sonde_event *event, double value)

@@ -10,14 +10,19 @@ enum {
     SONDE_MERGER_DEPTH = 64,
 };
 
+// The block that takes the short events of one slot.
+typedef struct {
+    int64_t slot;
+    guint index;
+    int depth;
+    int64_t ends[SONDE_MERGER_DEPTH]; // Of the events in that block that are still running.
+} sonde_open_block;
+
 // Takes events or finer blocks in order of start.
 typedef struct {
     GArray *blocks;
     int shift;
-    int64_t slot;
-    guint open; // The block that takes the short events of `slot`.
-    int depth;
-    int64_t ends[SONDE_MERGER_DEPTH]; // Of the events in that block that are still running.
+    sonde_open_block usual, apart; // The second is for SONDE_MERGED_APART.
 } sonde_merger;
 
 // The caller owns `blocks`.
@@ -25,7 +30,8 @@ void sonde_merger_init(sonde_merger *merger, int shift);
 void sonde_merger_add(sonde_merger *merger, const sonde_block *block);
 
 // The usual event is short, follows the others of its slot and is not their longest. A streak
-// takes those in registers, and must be ended before anything else is added to the merger.
+// takes those in registers, never one of SONDE_MERGED_APART, and must be ended before anything else
+// is added to the merger.
 typedef struct {
     int64_t slot_end_ns, longest_ns, end_ns, busy_ns;
     uint64_t count;
@@ -33,11 +39,11 @@ typedef struct {
 
 static inline sonde_streak sonde_streak_begin(const sonde_merger *merger)
 {
-    if (merger->slot == INT64_MIN)
+    if (merger->usual.slot == INT64_MIN)
         return (sonde_streak){.slot_end_ns = INT64_MIN};
-    const sonde_block *open = &g_array_index(merger->blocks, sonde_block, merger->open);
-    return (sonde_streak){(merger->slot + 1) * (INT64_C(1) << merger->shift), open->longest_ns,
-                          open->end_ns};
+    const sonde_block *open = &g_array_index(merger->blocks, sonde_block, merger->usual.index);
+    return (sonde_streak){(merger->usual.slot + 1) * (INT64_C(1) << merger->shift),
+                          open->longest_ns, open->end_ns};
 }
 
 // False, having done nothing, if the event is not of the usual sort.
@@ -56,11 +62,11 @@ static inline void sonde_streak_end(sonde_streak streak, sonde_merger *merger)
 {
     if (streak.count == 0)
         return;
-    sonde_block *open = &g_array_index(merger->blocks, sonde_block, merger->open);
+    sonde_block *open = &g_array_index(merger->blocks, sonde_block, merger->usual.index);
     open->count += streak.count;
     open->busy_ns += streak.busy_ns;
-    merger->ends[0] = open->end_ns = streak.end_ns;
-    merger->depth = 1;
+    merger->usual.ends[0] = open->end_ns = streak.end_ns;
+    merger->usual.depth = 1;
 }
 
 // `value` matters for a counter.

@@ -253,7 +253,8 @@ static void put_summary(const encoder *state, sonde_bytes *out, const sonde_node
     }
     sonde_merger merger;
     sonde_merger_init(&merger, node->shift);
-    bool is_plain = !(node->head.types & (SONDE_BIT(SONDE_COUNTER) | SONDE_BIT(SONDE_FLOW)));
+    bool is_plain = !(node->head.types & (SONDE_BIT(SONDE_COUNTER) | SONDE_BIT(SONDE_FLOW))) &&
+                    !(node->head.kinds & SONDE_MERGED_APART);
     for (const sonde_row *row = state->rows, *end = row + pending->count; row < end; row++) {
         sonde_streak streak = sonde_streak_begin(&merger);
         while (is_plain && row < end - 1 &&

@@ -32,8 +32,9 @@ void sonde_chunk_summarise(const sonde_chunk *chunk, sonde_range range, int shif
         if (!sonde_overlaps(range, start_ns, start_ns + duration_ns))
             continue;
         sonde_type type = chunk->shapes[chunk->shape[row]].type;
-        if (type == SONDE_FLOW ||
-            (type != SONDE_COUNTER && sonde_streak_take(&streak, start_ns, duration_ns)))
+        bool is_plain = type != SONDE_COUNTER &&
+                        !(SONDE_BIT(chunk->shapes[chunk->shape[row]].kind) & SONDE_MERGED_APART);
+        if (type == SONDE_FLOW || (is_plain && sonde_streak_take(&streak, start_ns, duration_ns)))
             continue;
         sonde_event event;
         sonde_chunk_event(chunk, row, &event, args);

@@ -3,6 +3,9 @@
 
 #include "core/report/reader.h"
 
+// These lie over a stream's kernels and would hide them, so they merge only with each other.
+#define SONDE_MERGED_APART (SONDE_BIT(SONDE_KIND_DERIVED) | SONDE_BIT(SONDE_KIND_SYNC))
+
 // One event (`count` is 1), or short neighbours merged. Flows are left out.
 typedef struct {
     int64_t start_ns, end_ns;

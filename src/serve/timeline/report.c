@@ -5,13 +5,12 @@
 static json_t *describe_track(const sonde_track *track)
 {
     const sonde_track_info *info = &track->info;
-    return json_pack("{si si ss so so? so? sI si so}", "id", (int)track->id, "parent",
-                     (int)info->parent, "role", sonde_track_role_names[info->role], "name",
-                     sonde_json_string(info->name), "number",
-                     info->number == SONDE_NO_NUMBER ? NULL : sonde_json_integer(info->number),
-                     "rank", info->rank == SONDE_NO_RANK ? NULL : json_integer(info->rank),
-                     "events", (json_int_t)track->event_count, "types", (int)track->types,
-                     "properties", sonde_json_exact(info->properties));
+    return json_pack(
+        "{si si ss so so? so? sI so}", "id", (int)track->id, "parent", (int)info->parent, "role",
+        sonde_track_role_names[info->role], "name", sonde_json_string(info->name), "number",
+        info->number == SONDE_NO_NUMBER ? NULL : sonde_json_integer(info->number), "rank",
+        info->rank == SONDE_NO_RANK ? NULL : json_integer(info->rank), "events",
+        (json_int_t)track->event_count, "properties", sonde_json_exact(info->properties));
 }
 
 static json_t *describe_trust(sonde_report *report)

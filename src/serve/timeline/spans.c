@@ -4,7 +4,6 @@
 #define MAX_LANES 256
 // Importers round both ends of a span, so back-to-back spans may overlap by this much.
 #define ROUNDING_NS 1
-#define ANNOTATION_KINDS (SONDE_BIT(SONDE_KIND_RANGE) | SONDE_BIT(SONDE_KIND_DERIVED) | SONDE_BIT(SONDE_KIND_SYNC))
 
 typedef struct {
     int64_t end_ns[MAX_LANES];
@@ -42,11 +41,12 @@ static int64_t name_index(sonde_viewport *viewport, const char *name)
     return GPOINTER_TO_UINT(index);
 }
 
-// A device's ranges and waits come and go, and would push its kernels from lane to lane if they shared them.
+// A device's ranges and waits come and go, and would push its kernels from lane to lane if they
+// shared them.
 static bool is_annotation(const sonde_track *track, const sonde_block *block)
 {
-    return (track->kinds & SONDE_DEVICE_WORK) && track->device && block->depth == 1 &&
-           (SONDE_BIT(block->kind) & ANNOTATION_KINDS);
+    return (track->kinds & SONDE_DEVICE_WORK) && track->device &&
+           (SONDE_BIT(block->kind) & SONDE_MERGED_APART);
 }
 
 // Gives each block's lane. Annotations go under the rest.
@@ -71,8 +71,8 @@ void sonde_viewport_spans(sonde_viewport *viewport, sonde_track_id track)
     g_autoptr(GArray) blocks =
         sonde_report_summarise(report, track, viewport->range, viewport->resolution_ns);
     g_autofree int *lane_of = lay_out(sonde_report_track(report, track), blocks);
-// Device work does not nest. Where it overlaps, that shows once the events are told apart.
-bool nests = !sonde_report_track(report, track)->device;
+    // Device work does not nest. Where it overlaps, that shows once the events are told apart.
+    bool nests = !sonde_report_track(report, track)->device;
     g_string_append(viewport->text, "\"blocks\":[");
     for (guint i = 0; i < blocks->len; i++) {
         const sonde_block *block = &g_array_index(blocks, sonde_block, i);

@@ -10,6 +10,7 @@ export class Report {
   readonly name: string;
   readonly paths: string[];
   readonly extent: Range;
+  readonly hasDevice: boolean;
   /** The time shown as zero: the report's own, as on the command line, unless that is far away. */
   readonly zero: bigint;
   readonly verified = new Resource<ReportInfo>();
@@ -23,6 +24,7 @@ export class Report {
     this.id = status.id;
     this.paths = status.paths;
     this.name = nameOfFiles(status.paths);
+    this.hasDevice = info.tracks.some(({ role }) => role === "device");
     const start = BigInt(info.start);
     this.extent = { start, end: most(BigInt(info.end), start + 1n) };
     this.zero = start >= 0n && start < HOUR ? 0n : start;
@@ -55,7 +57,8 @@ export class Report {
 
 /** A track's name, then what else tells it from its siblings. */
 export function labelOf(track: Track): string[] {
-  const name = track.name.trim();
+  const isNumberedGroup = track.role === "group" && track.number !== null && !/\d/.test(track.name);
+  const name = `${track.name} ${isNumberedGroup ? track.number : ""}`.trim();
   const numbered = track.number === null ? "" : `${titleOf(track.role)} ${track.number}`;
   const rank = track.role === "process" && track.rank !== null ? `Rank ${track.rank}` : "";
   const isRedundant =

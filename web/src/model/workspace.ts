@@ -15,7 +15,7 @@ import { EventList } from "./event_list";
 import { keyOf, Member, type Placed, type Report, rangeOf } from "./report";
 import { type Row, RowTree } from "./rows";
 import { Search } from "./search";
-import { padded, View } from "./view";
+import { padded, Scale, View } from "./view";
 
 export const PAGES = ["timeline", "summary", "statistics", "rules", "diff"] as const;
 export const PANELS = [
@@ -198,6 +198,17 @@ export class Workspace {
     const others = this.marks.filter((mark) => !keys.has(keyOf(mark)));
     const allMarked = this.marks.length - others.length === keys.size;
     this.marks = allMarked ? others : [...others, ...events];
+  }
+
+  /** Where a zoom without the pointer holds still: at the selected event, if that is in sight. */
+  get anchor(): number {
+    const range = this.primary && rangeOf(this.primary);
+    const share = range ? new Scale(this.view.range, 1).x((range.start + range.end) / 2n) : -1;
+    return share >= 0 && share <= 1 ? share : 0.5;
+  }
+
+  zoom(factor: number): void {
+    this.view.zoom(factor, this.anchor);
   }
 
   zoomToSelection(): void {

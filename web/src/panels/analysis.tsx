@@ -17,8 +17,7 @@ interface Props {
 }
 
 function firstChoice({ workspace, list }: Props): string | undefined {
-  const hasDevice = workspace.focus.report.info.tracks.some(({ role }) => role === "device");
-  return FIRST_CHOICES[list].at(hasDevice ? 0 : -1);
+  return FIRST_CHOICES[list].at(workspace.focus.report.hasDevice ? 0 : -1);
 }
 
 function Parameters({ analysis, choice }: { analysis: Analysis; choice: AnalysisChoice }) {

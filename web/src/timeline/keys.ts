@@ -63,9 +63,9 @@ function commandFor(workspace: Workspace, key: string): (() => void) | undefined
   const { view, rows } = workspace;
   const row = rows.current;
   const commands: Record<string, () => void> = {
-    "+": () => view.zoom(0.5),
-    "=": () => view.zoom(0.5),
-    "-": () => view.zoom(2),
+    "+": () => workspace.zoom(0.5),
+    "=": () => workspace.zoom(0.5),
+    "-": () => workspace.zoom(2),
     "0": () => view.glideTo(view.limits),
     f: () => workspace.zoomToSelection(),
     m: () => workspace.toggleMarks(workspace.selected),

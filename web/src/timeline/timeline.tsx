@@ -39,7 +39,7 @@ export class Timeline extends Component<{ workspace: Workspace }> {
     this.resizes.observe(this.part("scroller"));
     this.keys = new Keys(this.props.workspace, () => {
       const x = this.gestures?.hover?.x;
-      return x === undefined || !this.scene ? 0.5 : x / this.scene.width;
+      return x === undefined || !this.scene ? this.props.workspace.anchor : x / this.scene.width;
     });
     this.measure();
   }
@@ -125,6 +125,7 @@ export class Timeline extends Component<{ workspace: Workspace }> {
     const { gestures } = this;
     const { range, limits } = workspace.view;
     const events = workspace.members.reduce((sum, { report }) => sum + report.info.events, 0);
+    const hasDevice = workspace.members.some(({ report }) => report.hasDevice);
     const status = this.status();
     const cursor = gestures.isPanning ? "grabbing" : CURSORS[workspace.tool];
     return (
@@ -141,7 +142,7 @@ export class Timeline extends Component<{ workspace: Workspace }> {
               <span class="muted"> · {counted(events, "event")}</span>
             </span>
             <span class="legend">
-              <i class="swatch host" /> Host <i class="swatch device" /> Device
+              <i class="swatch host" /> Host {hasDevice && [<i class="swatch device" />, " Device"]}
             </span>
           </div>
           <Overview workspace={workspace} width={width} />

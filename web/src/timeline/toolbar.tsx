@@ -130,9 +130,9 @@ export function Toolbar({ workspace }: { workspace: Workspace }) {
           icon="minus"
           title="Zoom out"
           disabled={view.isWhole}
-          onClick={() => view.zoom(2)}
+          onClick={() => workspace.zoom(2)}
         />
-        <Button icon="plus" title="Zoom in" onClick={() => view.zoom(0.5)} />
+        <Button icon="plus" title="Zoom in" onClick={() => workspace.zoom(0.5)} />
         <Button
           icon="fit"
           title="Show everything"

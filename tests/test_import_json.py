@@ -201,6 +201,7 @@ def test_a_trace_may_start_at_zero(load):
     ('[{"ph": "X", "pid": 1, "args": ' + "[" * 100_000, "deeper than 256"),
     ('{"a": ' + '{"a": ' * 300 + '1' + "}" * 300 + ', "traceEvents": []}', "deeper than 256"),
     ('[{"ph": "X", "pid": 1, "name": "' + "x" * (65 << 20) + '"}]', "longer than 64 MiB"),
+    ('[{"ph": "X", "pid": 1, "ts": 1},' + '{"x":"a"b c},' * 50_000, "too unlike JSON"),
     ('{"results": []}', 'no "traceEvents"'), ('[{"Name": "x"}]', "phase"),
     ('{"schemaVersion": 1, "devi', "ends before its first event"),
 ], ids=lambda value: value[:20])

@@ -5,6 +5,9 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 // How far to look to tell an event from the object that holds the events.
 #define OBJECT_LOOKAHEAD 4096
+// A file in which every event is broken takes about three looks at each byte.
+#define PATIENCE_PER_BYTE 16
+#define BASE_PATIENCE (16 << 20)
 
 typedef struct {
     const sonde_json_text *text;
@@ -12,6 +15,7 @@ typedef struct {
     bool is_last;
     sonde_json_place *place;
     sonde_json_batch *batch;
+    int64_t patience;
 } splitter;
 
 static void free_mended(gpointer text)
@@ -46,10 +50,9 @@ static const char *skip_space(const char *at)
 static const sonde_json_text *mend(splitter *self, const char **at)
 {
     g_autoptr(GString) valid = g_string_new(NULL);
-    sonde_json_status status =
-        sonde_json_mend(self->text, self->is_last, at, valid, self->batch->repairs);
-    self->batch->too_deep = status == SONDE_JSON_TOO_DEEP;
-    if (status != SONDE_JSON_DONE)
+    self->batch->status = sonde_json_mend(self->text, self->is_last, at, valid,
+                                          self->batch->repairs, &self->patience);
+    if (self->batch->status != SONDE_JSON_DONE)
         return NULL;
     sonde_json_text *text = g_new0(sonde_json_text, 1);
     sonde_json_text_append(text, valid->str, valid->len);
@@ -222,7 +225,13 @@ void sonde_json_split(const sonde_json_text *text, bool is_last, sonde_json_plac
         .mended = batch->mended,
     };
     g_ptr_array_set_size(batch->mended, 0);
-    splitter self = {text, text->data, text->data + text->size, is_last, place, batch};
+    splitter self = {text,
+                     text->data,
+                     text->data + text->size,
+                     is_last,
+                     place,
+                     batch,
+                     BASE_PATIENCE + PATIENCE_PER_BYTE * (int64_t)text->size};
     while ((self.at = skip_space(self.at)) < self.end && take_next(&self)) {
     }
     batch->used = self.at - text->data;

@@ -31,8 +31,8 @@ typedef struct {
     int open_objects; // How many more top-level objects open than close.
     bool has_event_list;
     size_t used; // The rest of the text is part of a value, or is too little to judge by.
-    bool too_deep;
-    GPtrArray *mended; // sonde_json_text
+    sonde_json_status status; // Of the last value that was mended.
+    GPtrArray *mended;        // sonde_json_text
 } sonde_json_batch;
 
 void sonde_json_batch_init(sonde_json_batch *batch);

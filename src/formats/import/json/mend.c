@@ -6,24 +6,22 @@
 #define MAX_KEY_LENGTH 256
 // How far the true end of a string with stray quotes is sought.
 #define SEARCH_WINDOW ((size_t)64 << 10)
-// The searches of one value may cover this many times its length, which keeps the cost linear.
-#define SEARCH_FACTOR 8
 #define PHASE_WINDOW 4096
 #define REPLACEMENT "\xef\xbf\xbd"
 
 typedef struct {
-    const char *start, *at, *end;
+    const char *at, *end;
     bool starved; // Something looked at the end of the text.
     bool cut, too_deep;
     bool abandoned; // The next event has begun, so all that is open closes.
-    size_t searched;
+    int64_t patience;
     GString *out;
     uint64_t repairs[SONDE_REPAIR_COUNT];
 } mender;
 
 static int peek(mender *self, const char *at)
 {
-    if (at < self->end)
+    if (at < self->end && self->patience-- > 0)
         return (uint8_t)*at;
     self->starved = true;
     return END_OF_TEXT;
@@ -43,7 +41,9 @@ static const char *skip_any(mender *self, const char *at, const char *set)
 
 static const char *skip_space(mender *self, const char *at)
 {
-    return skip_any(self, at, " \n\r\t");
+    while (sonde_json_is_space((char)peek(self, at)))
+        at++;
+    return at;
 }
 
 // If `"key":` starts at `at`, the key; otherwise empty text.
@@ -70,7 +70,7 @@ static bool is_event_key(sonde_text key)
 
 bool sonde_json_is_event_key(const char *at, const char *end)
 {
-    return is_event_key(key_at(&(mender){.end = end}, at));
+    return is_event_key(key_at(&(mender){.end = end, .patience = end - at + MAX_KEY_LENGTH}, at));
 }
 
 static sonde_text first_key(mender *self, const char *at)
@@ -143,7 +143,7 @@ static const char *search_end(mender *self, const char *start, char closer)
         }
         quotes += !is_escaped;
     }
-    self->searched += at - start;
+
     return plausible;
 }
 
@@ -231,13 +231,12 @@ static void take_string(mender *self, const char *start, const char *end)
 
 static void mend_string(mender *self, char closer)
 {
-    const char *start = self->at + 1, *end = first_quote(self, start), *better = NULL;
+    const char *start = self->at + 1, *end = first_quote(self, start);
     if (end < self->end && goes_on(self, end + 1, closer)) {
         take_string(self, start, end);
         return;
     }
-    if (self->searched < (start - self->start + SEARCH_WINDOW) * SEARCH_FACTOR)
-        better = search_end(self, start, closer);
+    const char *better = search_end(self, start, closer);
     const char *missing = better && better < end ? NULL : missing_quote(self, start, end);
     if (missing && !memchr(start, '{', end - start))
         better = missing;
@@ -306,10 +305,11 @@ static void mend_word(mender *self)
     if (space && is_number((sonde_text){word.data, space - word.data}))
         word.length = space - word.data;
     size_t before = self->out->len;
-    const char *translation = translate_word(word);
+    bool is_numeric = is_number(word);
+    const char *translation = is_numeric ? NULL : translate_word(word);
     if (translation)
         g_string_append(self->out, translation);
-    else if (is_number(word))
+    else if (is_numeric)
         put_number(self->out, word);
     else
         put_string(self, word.data, word.data + word.length);
@@ -439,10 +439,14 @@ static void mend_container(mender *self, int depth)
 }
 
 sonde_json_status sonde_json_mend(const sonde_json_text *text, bool is_last, const char **at,
-                                  GString *out, uint64_t repairs[SONDE_REPAIR_COUNT])
+                                  GString *out, uint64_t repairs[SONDE_REPAIR_COUNT],
+                                  int64_t *patience)
 {
-    mender self = {.start = *at, .at = *at, .end = text->data + text->size, .out = out};
+    mender self = {.at = *at, .patience = *patience, .end = text->data + text->size, .out = out};
     mend_value(&self, '}', 0);
+    *patience = self.patience;
+    if (self.patience < 0)
+        return SONDE_JSON_TOO_BROKEN;
     if (self.starved && !is_last)
         return SONDE_JSON_NEEDS_MORE;
     if (self.too_deep || self.cut)

@@ -94,7 +94,12 @@ static bool split_again(stream *self, block *next)
 static bool check_limits(const stream *self, const block *next, GError **error)
 {
     const char *label = sonde_input_label(self->input);
-    if (next->batch.too_deep)
+    if (next->batch.status == SONDE_JSON_TOO_BROKEN)
+        return sonde_fail(error, SONDE_ERROR_INPUT,
+                          "%s has a long stretch that is too unlike JSON to repair; check that it "
+                          "is a trace, or cut that part out",
+                          label);
+    if (next->batch.status == SONDE_JSON_TOO_DEEP)
         return sonde_fail(error, SONDE_ERROR_LIMIT,
                           "%s has nesting deeper than %d levels, which is the limit; check that it "
                           "is a trace",

@@ -330,6 +330,11 @@ static void describe_by_name(const sonde_file_traits *file, sonde_description *s
     } else {
         self->engine = sonde_stc_engine(event->name);
         self->engine = self->engine ? self->engine : sonde_stc_engine(event->category);
+        // Any tracer may record a sleep or a wait for a lock.
+        int64_t step;
+        sonde_traits traits = sonde_classify_host_span(event->name, &step);
+        if (traits.flags & SONDE_FLAG_WAIT)
+            apply_traits(event, traits);
     }
 }
 

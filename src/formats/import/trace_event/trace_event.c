@@ -100,8 +100,9 @@ static bool take_members(void *context, const sonde_json_batch *batch, uint64_t 
     trace *self = context;
     for (size_t i = 0; i < batch->extras.count; i++) {
         const sonde_json_member *member = &batch->extras.items[i];
-        if (!sonde_text_is(member->key, SONDE_OUTLINE_MEMBER) || self->exported_tracks ||
-            first_event + member->digits > 0) {
+        if (self->exported_tracks)
+            continue;
+        if (!sonde_text_is(member->key, SONDE_OUTLINE_MEMBER) || first_event + member->digits > 0) {
             keep_metadata(self, member);
             continue;
         }

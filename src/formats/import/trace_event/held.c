@@ -11,7 +11,8 @@
 // How far down the open spans an asynchronous end looks for its name.
 #define MAX_NAME_SEARCH 1024
 // An event at time 0 is impossible if the rest of the trace starts this many of its own lengths
-// later, and at least a day later. For device work that also has no duration, a minute is enough.
+// later, and at least a day later. For device work that also has no duration, one length and a
+// minute are enough.
 #define IMPOSSIBLE_LENGTHS 100
 #define MINUTE_NS (60 * SONDE_NS_PER_S)
 #define DAY_NS (24 * 60 * MINUTE_NS)
@@ -110,7 +111,7 @@ static bool is_impossible(const releaser *self, const sonde_event *event)
     if (event->start_ns > 0 || gap_ns > self->others.end_ns)
         return false;
     if (event->duration_ns == 0 && SONDE_BIT(event->kind) & SONDE_DEVICE_WORK)
-        return gap_ns > MINUTE_NS;
+        return gap_ns > MINUTE_NS && gap_ns > self->others.end_ns - gap_ns;
     return gap_ns > DAY_NS && gap_ns / IMPOSSIBLE_LENGTHS > self->others.end_ns - gap_ns;
 }
 

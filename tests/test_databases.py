@@ -73,6 +73,7 @@ def measure(sonde, path):
         "memcpy_bytes": sum(e["bytes"] or 0 for e in events if e["kind"] == "copy"),
         "runtime_api_count": len(spans["api"]),
         "gpu_computing_ns": covered(spans["kernel"]),
+        "gpu_idle_ns": max(end for _, end in work) - min(work)[0] - covered(work),
         "communication_ns": covered(spans["collective"]),
         "communication_not_overlapped_ns": exposed,
         "overlapped_ns": covered(spans["collective"]) - exposed,
@@ -86,10 +87,8 @@ def test_real_files_give_the_computed_and_published_figures(sonde, shared, name)
     computed = {key: value for key, value in expected["computed"].items() if value is not None}
     assert {key: found[key] for key in computed} == computed
     for figure in expected["published"]:
-        # Ascend's idle time is over a window that also has tasks that are not work.
-        if figure["metric"] != "gpu_idle_ns":
-            tolerance = 1000 if figure["metric"].endswith("_ns") else 0
-            assert abs(found[figure["metric"]] - figure["value"]) <= tolerance, figure
+        tolerance = 1000 if figure["metric"].endswith("_ns") else 0
+        assert abs(found[figure["metric"]] - figure["value"]) <= tolerance, figure
     info = sonde.json("info", shared / "traces" / name)
     assert (info["complete"], info["lost"], info["warnings"]) == (True, 0, [])
 

@@ -72,8 +72,9 @@ def test_round_trips_of_ranks(sonde, tmp_path):
 
 def test_round_trips_of_awkward_values(sonde, tmp_path):
     args = {"text": "a\"\\\n\x01\u2028é中' " * 3, "empty": "", "none": None, "yes": True,
-            "tiny": 1e-300, "third": 1 / 3, "whole": 2.0, "low": -2**63, "high": 2**64 - 1, "huge": 10**30,
-            "deep": {"a": [1, {"b": "]"}]}, "hex": "0x1f", "word": "inf", "inf": float("inf")}
+            "tiny": 1e-300, "third": 1 / 3, "whole": 2.0, "low": -2**63, "high": 2**64 - 1,
+            "huge": 10**30, "deep": {"a": [1, {"b": "]"}]}, "hex": "0x1f", "word": "inf",
+            "inf": float("inf")}
     (tmp_path / "a.json").write_text(json.dumps([
         {"ph": "X", "name": "'); DROP TABLE x;--", "pid": "p", "tid": -4, "dur": 0.001,
          "ts": "1736408883704644.212", "args": args},

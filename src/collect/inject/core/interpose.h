@@ -19,7 +19,7 @@ typedef struct {
 } sonde_original;
 
 sonde_function sonde_original_find(sonde_original *original);
-// Looking up is unsafe in a signal handler and after vfork, so the constructor does it for all.
+// Looking up is unsafe while another thread unloads a library, so the constructor does it for all.
 void sonde_original_find_all(void);
 
 static inline sonde_function sonde_original_address(sonde_original *original)

@@ -137,6 +137,23 @@ static void thread_churn(void)
         pthread_join(start_thread(mark_once, NULL), NULL);
 }
 
+static void *give_back(void *argument)
+{
+    return argument;
+}
+
+static void quiet_threads(void)
+{
+    for (int i = 0; i < 300; i++) {
+        void *result = NULL;
+        pthread_attr_t huge_stack;
+        pthread_attr_init(&huge_stack);
+        pthread_attr_setstacksize(&huge_stack, (size_t)1 << 60);
+        REQUIRE(pthread_create(&(pthread_t){0}, &huge_stack, give_back, NULL) != 0);
+        REQUIRE(pthread_join(start_thread(give_back, &i), &result) == 0 && result == &i);
+    }
+}
+
 static void many_threads(void)
 {
     pthread_t threads[40];
@@ -221,6 +238,7 @@ int main(int argc, char **argv)
         {"many_threads", many_threads},         {"limit_address_space", limit_address_space},
         {"outrun_recorder", outrun_recorder},   {"scribble", scribble},
         {"count_interrupts", count_interrupts}, {"mark", mark},
+        {"quiet_threads", quiet_threads},
     };
     return run_case(cases, COUNT(cases), argv[1]);
 }

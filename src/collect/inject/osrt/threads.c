@@ -3,8 +3,58 @@
 
 #include "collect/inject/osrt/osrt.h"
 
+enum {
+    MAX_STARTING_THREADS = 256
+};
+
+typedef void *(*thread_function)(void *);
+
+// What a thread that has not yet begun is to run. Storing `run` claims it, and NULL releases it.
+typedef struct {
+    _Atomic thread_function run;
+    void *argument;
+} thread_start;
+
+static thread_start *claim_start(thread_function run, void *argument)
+{
+    static thread_start starts[MAX_STARTING_THREADS];
+    for (thread_start *start = starts; start < starts + MAX_STARTING_THREADS; start++) {
+        thread_function none = NULL;
+        if (atomic_compare_exchange_strong(&start->run, &none, run)) {
+            start->argument = argument;
+            return start;
+        }
+    }
+    return NULL;
+}
+
+// This way a thread that only computes is in the report too.
+static void *begin_thread(void *claimed)
+{
+    thread_start *start = claimed;
+    void *argument = start->argument;
+    thread_function run = atomic_exchange(&start->run, NULL);
+    sonde_thread_ready();
+    return run(argument);
+}
+
+static int create_thread(pthread_t *thread, void *attributes, thread_function run, void *argument);
+
 SONDE_WRAPPER(int, pthread_create,
-              (pthread_t * thread, void *attributes, void *run, void *argument))
+              (pthread_t * thread, void *attributes, thread_function run, void *argument))
+{
+    // The threads of a back end are not the program's.
+    bool is_shown = run && !sonde_thread.suspended && sonde_process_is_recorded();
+    thread_start *start = is_shown ? claim_start(run, argument) : NULL;
+    if (!start)
+        return create_thread(thread, attributes, run, argument);
+    int result = create_thread(thread, attributes, begin_thread, start);
+    if (result != 0)
+        start->run = NULL;
+    return result;
+}
+
+static int create_thread(pthread_t *thread, void *attributes, thread_function run, void *argument)
 {
     SONDE_OS_FUNCTION("pthread_create", PLAIN, NONE, 0);
     SONDE_OS_TIMED(pthread_create, (thread, attributes, run, argument), status, 0, 0);

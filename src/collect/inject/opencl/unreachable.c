@@ -5,10 +5,15 @@
 
 extern const sonde_guest sonde_guest_table;
 
-static bool is_opencl(const char *path)
+static bool is_named(const char *path, const char *start)
 {
     const char *slash = strrchr(path, '/');
-    return strncmp(slash ? slash + 1 : path, "libOpenCL.so", strlen("libOpenCL.so")) == 0;
+    return strncmp(slash ? slash + 1 : path, start, strlen(start)) == 0;
+}
+
+static bool is_opencl(const char *path)
+{
+    return is_named(path, "libOpenCL.so");
 }
 
 static int check_library(struct dl_phdr_info *library, size_t size, void *unused)
@@ -31,5 +36,18 @@ __attribute__((destructor)) static void warn_if_unreachable(void)
             dl_iterate_phdr(check_library, NULL);
             return;
         }
+    }
+}
+
+// The oclgrind launcher preloads a library that answers in the loader's place. Its runs are slow
+// and often cut short, so this does not wait for the exit.
+__attribute__((constructor)) static void warn_if_bypassed(void)
+{
+    for (const struct link_map *library = _r_debug.r_map; library; library = library->l_next) {
+        if (is_named(library->l_name, "liboclgrind-rt.so") && sonde_guest_table.enabled("opencl"))
+            sonde_guest_table.problem(
+                SONDE_WIRE_PROBLEM_WARNING, "opencl_bypassed", 0,
+                "OpenCL was not traced, because the oclgrind launcher bypasses the loader; run the "
+                "program without it, and set OCL_ICD_VENDORS to the path of liboclgrind-rt-icd.so");
     }
 }

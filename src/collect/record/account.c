@@ -87,8 +87,8 @@ static void name_untraced(sonde_session *session, const char *program, bool is_r
     g_autofree char *message = g_strdup_printf(
         "%s was not traced: it %s", name,
         obstacle ? obstacle
-                 : "never reached the recorder; it may be statically linked or setuid, have "
-                   "another user or network namespace, or have failed to start");
+                 : "never reached the recorder; it may have been killed or failed while "
+                   "starting, have another user or network namespace, or be static or setuid");
     sonde_writer_problem(session->writer, SONDE_PROBLEM_INCOMPLETE, cause, 1, message);
 }
 

@@ -1,5 +1,6 @@
 #include "collect/record/child.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
@@ -114,6 +115,28 @@ static bool has_had(const sonde_child *child, const struct signalfd_siginfo *sen
     return is_key || witnessed_signals(child) >> (sent->ssi_signo - 1) & 1;
 }
 
+static bool is_in_foreground(const sonde_child *child)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (terminal < 0)
+        return false;
+    pid_t foreground = tcgetpgrp(terminal);
+    close(terminal);
+    return foreground == getpgrp() && foreground == getpgid(child->pid);
+}
+
+static void note_change(sonde_child *child, int status)
+{
+    if (!WIFSTOPPED(status)) {
+        child->has_ended = true;
+        child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        child->status = child->signal ? STATUS_OF_SIGNAL + child->signal : WEXITSTATUS(status);
+    } else if (WSTOPSIG(status) == SIGTSTP && is_in_foreground(child)) {
+        // A program that reads Ctrl-Z as a key may stop itself alone. The shell waits for us.
+        raise(SIGTSTP);
+    }
+}
+
 void sonde_child_serve(sonde_child *child)
 {
     bool was_signalled = false;
@@ -126,11 +149,8 @@ void sonde_child_serve(sonde_child *child)
             kill(child->pid, (int)sent.ssi_signo);
     }
     int status;
-    if (!child->has_ended && waitpid(child->pid, &status, WNOHANG) == child->pid) {
-        child->has_ended = true;
-        child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-        child->status = child->signal ? STATUS_OF_SIGNAL + child->signal : WEXITSTATUS(status);
-    }
+    if (!child->has_ended && waitpid(child->pid, &status, WNOHANG | WUNTRACED) == child->pid)
+        note_change(child, status);
     if (was_signalled && child->witness) {
         dismiss_witness(child);
         sonde_child_watch_group(child);

@@ -21,6 +21,9 @@
 #define WATCH_GROUP_NS (20 * SONDE_NS_PER_MS)
 // A program that outlives --kill by this long gets SIGKILL.
 #define GRACE_NS (5 * SONDE_NS_PER_S)
+// Helpers that end because the program has, such as those of Python's multiprocessing, get this
+// long.
+#define LINGER_NS (200 * SONDE_NS_PER_MS)
 
 enum {
     BUSY_WORDS = SONDE_BLOCK_WORDS / 4
@@ -245,6 +248,19 @@ static void supervise(controller *state)
     }
 }
 
+static void await_descendants(controller *state)
+{
+    int64_t until_ns = sonde_clock_now_ns(&state->session->clock) + LINGER_NS;
+    while (!state->is_stopped) {
+        sonde_targets_serve(state->targets);
+        int64_t now_ns = sonde_clock_now_ns(&state->session->clock);
+        if (now_ns >= until_ns || !sonde_targets_any_living(state->targets))
+            return;
+        if (wait_for_work(state, now_ns + BUSY_NS))
+            sonde_child_serve(&state->child);
+    }
+}
+
 static bool finish(controller *state, GError **error)
 {
     stop(state, true);
@@ -274,6 +290,7 @@ sonde_recording *sonde_record(const sonde_recording_options *options, GError **e
     if (succeeded) {
         plan(&state);
         supervise(&state);
+        await_descendants(&state);
         succeeded = finish(&state, error);
     } else if (state.has_created_output) {
         unlink(result->path);

@@ -309,6 +309,17 @@ bool sonde_targets_has(const sonde_targets *targets, int32_t pid)
     return g_hash_table_contains(targets->processes, GINT_TO_POINTER(pid));
 }
 
+static gboolean is_living(void *pid, void *value, void *unused)
+{
+    const process *target = value;
+    return target->pidfd >= 0 && !target->has_ended;
+}
+
+bool sonde_targets_any_living(const sonde_targets *targets)
+{
+    return g_hash_table_find(targets->processes, is_living, NULL);
+}
+
 void sonde_targets_signal(sonde_targets *targets, int signal, int32_t spared)
 {
     g_autoptr(GList) all = g_hash_table_get_values(targets->processes);

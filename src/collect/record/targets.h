@@ -24,6 +24,8 @@ void sonde_targets_set_state(sonde_targets *targets, sonde_arena_state state);
 void sonde_targets_close(sonde_targets *targets);
 
 bool sonde_targets_has(const sonde_targets *targets, int32_t pid);
+// As of the last sonde_targets_serve.
+bool sonde_targets_any_living(const sonde_targets *targets);
 // Signals each process but `spared`.
 void sonde_targets_signal(sonde_targets *targets, int signal, int32_t spared);
 // Adds "NAME (PID)" for each process that is running.

@@ -48,7 +48,9 @@ static char **all_collectors(void)
 // Command lines written for the vendors' tools name these.
 static bool is_foreign_collector(const char *name)
 {
-    static const char *const names[] = {"cuda", "musa", "opengl", "vulkan", NULL};
+    static const char *const names[] = {"cuda",   "cublas", "cudnn",  "cusolver", "cusparse",
+                                        "mpi",    "musa",   "nccl",   "openacc",  "opengl",
+                                        "openmp", "ucx",    "vulkan", NULL};
     return g_strv_contains(names, name);
 }
 
@@ -156,6 +158,42 @@ static void describe_collectors(GOptionContext *context)
     g_option_context_set_description(context, text->str);
 }
 
+// Options of msys for which Sonde has nothing yet. `harmless` is a value that asks for nothing.
+static const struct {
+    const char *name;
+    char letter;
+    const char *harmless, *advice;
+} unsupported_options[] = {
+    {"capture-range", 0, "none", "choose what to record with --delay and --duration"},
+    {"capture-range-end", 0, "none", "end the recording with --duration and --kill"},
+    {"hotkey-capture", 0, NULL, "choose what to record with --delay and --duration"},
+    {"device", 'd', NULL, "leave it out, and every device is recorded"},
+    {"gpu-metrics-set", 0, NULL, "leave it out, and all but the metrics is recorded"},
+    {"musa-graph-trace", 0, NULL, "leave it out, and all but MUSA is recorded"},
+};
+
+static gboolean refuse_option(const char *option, const char *value, void *unused, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(unsupported_options); i++) {
+        bool is_meant = option[1] == '-' ? g_str_equal(option + 2, unsupported_options[i].name)
+                                         : option[1] == unsupported_options[i].letter;
+        if (is_meant && g_strcmp0(value, unsupported_options[i].harmless) != 0)
+            return sonde_fail(error, SONDE_ERROR_MISSING, "%s is not supported yet; %s", option,
+                              unsupported_options[i].advice);
+    }
+    return true;
+}
+
+static void add_unsupported_options(GOptionContext *context)
+{
+    GOptionEntry entries[G_N_ELEMENTS(unsupported_options) + 1] = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(unsupported_options); i++)
+        entries[i] =
+            (GOptionEntry){unsupported_options[i].name, unsupported_options[i].letter,
+                           G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_CALLBACK, (gpointer)refuse_option};
+    g_option_context_add_main_entries(context, entries, NULL);
+}
+
 static bool is_force_option(const char *argument)
 {
     return g_str_equal(argument, "-f") || g_str_equal(argument, "--force-overwrite");
@@ -188,6 +226,7 @@ static bool parse_command_line(int argc, char **argv, typed_options *typed,
     g_option_context_set_strict_posix(context, TRUE);
     g_option_context_add_main_entries(context, entries, NULL);
     sonde_add_force_option(context, 'f', &options->overwrite);
+    add_unsupported_options(context);
     describe_collectors(context);
     char *last = argv[argc - 1];
     bool may_be_swallowed = argc > 2 && is_force_option(argv[argc - 2]);

@@ -1,7 +1,9 @@
 #include "cli/profile_summary.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/reading.h"
 #include "core/table/shorten.h"
@@ -48,13 +50,15 @@ static void add_name(GString *line, const char *name)
     g_string_append(line, shown);
 }
 
-static void add_longest(GString *line, const sonde_session_tally *tally)
+static void add_longest(GString *line, const sonde_session_tally *tally, int64_t run_ns)
 {
     if (!tally)
         return;
     g_string_append(line, "; most time in ");
     add_name(line, tally->name);
-    g_string_append_printf(line, " (%s)", sonde_format_time((int64_t)tally->total_ns).text);
+    int64_t total_ns = (int64_t)tally->total_ns;
+    g_string_append_printf(line, " (%s%s)", sonde_format_time(total_ns).text,
+                           total_ns > run_ns ? ", summed over parallel work" : "");
 }
 
 static void describe_run(GString *line, const sonde_recording *recording, const char *program)
@@ -86,7 +90,7 @@ static void describe_trace(GString *line, const sonde_session *session, const so
                                trust->complete ? "" : ", but incomplete (see above)");
 }
 
-static void describe_host(GString *line, const sonde_session *session)
+static void describe_host(GString *line, const sonde_session *session, int64_t run_ns)
 {
     total api = add_up(session, SONDE_BIT(SONDE_KIND_API));
     total os = add_up(session, SONDE_BIT(SONDE_KIND_OS));
@@ -101,10 +105,10 @@ static void describe_host(GString *line, const sonde_session *session)
         add_count(line, markers.count, "marker", "markers");
     }
     // Beside a device, most OS time is that of the driver's idle threads.
-    add_longest(line, api.count ? api.longest : os.longest);
+    add_longest(line, api.count ? api.longest : os.longest, run_ns);
 }
 
-static void describe_device(GString *line, const sonde_session *session)
+static void describe_device(GString *line, const sonde_session *session, int64_t run_ns)
 {
     total all = add_up(session, SONDE_DEVICE_WORK);
     total kernels = add_up(session, SONDE_BIT(SONDE_KIND_KERNEL));
@@ -115,7 +119,7 @@ static void describe_device(GString *line, const sonde_session *session)
     add_count(line, kernels.count, "kernel", "kernels");
     g_string_append(line, ", ");
     add_count(line, all.count - kernels.count, "memory operation", "memory operations");
-    add_longest(line, all.longest);
+    add_longest(line, all.longest, run_ns);
 }
 
 static void describe_file(GString *line, const char *path)
@@ -146,6 +150,9 @@ static void print_line(const char *label, GString *line)
 
 void sonde_summarise_recording(const sonde_recording *recording, const char *program)
 {
+    // The terminal has echoed "^C" without ending the line.
+    if (recording->signal == SIGINT && isatty(STDERR_FILENO))
+        fputc('\n', stderr);
     // A device, such as /dev/null, cannot be read back.
     g_autoptr(sonde_report) report = g_file_test(recording->path, G_FILE_TEST_IS_REGULAR)
                                          ? sonde_report_open(recording->path, NULL)
@@ -158,9 +165,9 @@ void sonde_summarise_recording(const sonde_recording *recording, const char *pro
     print_line("Recorded", line);
     describe_trace(line, &recording->session, trust);
     print_line("Traced", line);
-    describe_host(line, &recording->session);
+    describe_host(line, &recording->session, recording->duration_ns);
     print_line("Host", line);
-    describe_device(line, &recording->session);
+    describe_device(line, &recording->session, recording->duration_ns);
     print_line("Device", line);
     describe_file(line, recording->path);
     print_line("Report", line);

@@ -5,15 +5,20 @@ import functools
 import json
 import subprocess
 import tempfile
+from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 
 from harness import ROOT, tool
 
 SUBJECTS = ROOT / "tests" / "subjects"
 REPORT = "report1.sonde"
 EVERY_CALL = "--osrt-threshold=0"
-UNFINISHED, FAILED, CONTENDED = (1 << bit for bit in (3, 5, 6))
-Span = collections.namedtuple("Span", "name pid tid start end flags args")
+# As in src/core/report/event.h.
+KINDS = "other api os kernel copy memset graph collective sync range operator python frame overhead"
+ACTIONS = ("none launch copy memset sync_device sync_stream sync_event record_event stream_wait "
+           "allocate free setup lock unlock wait wake io sleep load_data communicate step")
+FLAGS = "communication wait duplicate unfinished blocking failed contended async driver"
 built = tempfile.TemporaryDirectory(prefix="sonde-subjects-")
 
 
@@ -45,13 +50,47 @@ def assert_whole(sonde, report=REPORT):
     assert (about["lost"], about["complete"]) == (0, True), about["warnings"]
 
 
-def exported(sonde):
-    return json.loads(sonde("export", "-t", "json", "-o", "-", REPORT).stdout)["traceEvents"]
+def exported(sonde, report=REPORT):
+    return json.loads(sonde("export", "-t", "json", "-o", "-", report).stdout, parse_float=Decimal)
+
+
+def events_of(trace):
+    """In order of start, with times in nanoseconds."""
+    tracks = {track["id"]: track for track in trace["sonde"]["tracks"]}
+
+    def read(event):
+        track, _, kind, _, action, flags = event["sonde"][:6]
+        start = int(event["ts"] * 1000)
+        return SimpleNamespace(
+            name=event["name"], pid=event["pid"], tid=event["tid"], track=tracks[track],
+            start=start, end=start + int(event.get("dur", 0) * 1000), is_span="dur" in event,
+            args=event.get("args", {}), kind=KINDS.split()[kind], action=ACTIONS.split()[action],
+            flags={name for bit, name in enumerate(FLAGS.split()) if flags >> bit & 1})
+
+    return sorted((read(event) for event in trace["traceEvents"] if "sonde" in event),
+                  key=lambda event: event.start)
 
 
 def spans(sonde, name=None):
-    """In order of start, with times in microseconds."""
-    found = [Span(event["name"], event["pid"], event["tid"], event["ts"],
-                  event["ts"] + event["dur"], event["sonde"][5], event.get("args", {}))
-             for event in exported(sonde) if event["ph"] == "X" and name in (None, event["name"])]
-    return sorted(found, key=lambda span: span.start)
+    return [event for event in events_of(exported(sonde))
+            if event.is_span and name in (None, event.name)]
+
+
+class Recording:
+    def __init__(self, sonde, *command, **options):
+        """Profiles a command."""
+        self.path = sonde.folder / "recording.sonde"
+        self.run = sonde("profile", "--force-overwrite", "-o", self.path, *command, **options)
+        self.info = info(sonde, self.path)
+        trace = exported(sonde, self.path)
+        self.tracks = {track["id"]: track for track in trace["sonde"]["tracks"]}
+        self.events = events_of(trace)
+
+    def of_kind(self, *kinds):
+        return [event for event in self.events if event.kind in kinds]
+
+    def named(self, name):
+        return [event for event in self.events if event.name == name]
+
+    def parent(self, track):
+        return self.tracks[track["parent"]]

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from harness import ROOT, tool
-from recorded_events import Recording
+from recording import Recording
 
 SUBJECTS = ROOT / "tests/subjects"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-I", ROOT / "include"]

@@ -8,8 +8,7 @@ from collections import Counter
 import pytest
 
 from harness import BUILD, ROOT, tool
-from recorded_events import Recording
-from recording import build
+from recording import Recording, build
 
 POCL = "libpocl.so.2"
 OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
@@ -267,3 +266,9 @@ def test_the_demo_can_run_again():
         done = subprocess.run([ROOT / "scripts/demo"], check=True, capture_output=True, text=True,
                               env={**os.environ, "SONDE_BUILD": str(BUILD)})
         assert "diffuse" in done.stdout and "none lost" in done.stderr
+
+
+def test_the_oclgrind_launcher_is_said_to_bypass_tracing(sonde, cases):
+    recording = Recording(sonde, tool("oclgrind"), cases, "long_name")
+    [warning] = recording.info["warnings"]
+    assert "liboclgrind-rt-icd.so" in warning and not recording.of_kind("api")

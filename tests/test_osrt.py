@@ -10,8 +10,7 @@ import sys
 import pytest
 
 from harness import BUILD, ROOT, tool
-from recording import (CONTENDED, EVERY_CALL, FAILED, UNFINISHED, assert_whole, build, case, counts,
-                       exported, info, spans)
+from recording import EVERY_CALL, assert_whole, build, case, counts, exported, info, spans
 
 AWKWARD = ["condition_variable_versions", "daemon_closes_descriptors", "fork_while_threads_busy",
            "handler_reraises_signal", "own_allocator", "spawn_with_own_environment"]
@@ -39,6 +38,8 @@ source = os.open(os.__file__, os.O_RDONLY)
 print([os.pread(source, 10, at) for at in range(50)])
 raise SystemExit(3)
 """
+SQLITE_WORK = ("pragma cache_size = 5; create table t as select randomblob(3000) x from "
+               "generate_series(1, 300); select count(distinct x) from t; select missing")
 
 
 @pytest.mark.parametrize("name", AWKWARD)
@@ -68,7 +69,7 @@ def test_every_function_is_recorded(sonde, flags):
     assert seen["poll"] == 2, "one comes before any constructor"
     assert spans(sonde, "write")[0].args == {"object": 3, "result": 3, "bytes": 3}
     failure = spans(sonde, "close")[-1]
-    assert failure.flags & FAILED and failure.args["result"] == -errno.EBADF
+    assert "failed" in failure.flags and failure.args["result"] == -errno.EBADF
 
 
 @pytest.mark.parametrize("options", [(), ("-t", "none")])
@@ -91,34 +92,50 @@ def test_python_agrees_with_ltrace(sonde, tmp_path):
     assert {name: counts(sonde)[name] for name in ("poll", "write", "pread64")} == expected
 
 
-def test_sqlite_agrees_with_strace(sonde, tmp_path):
-    work = ("pragma cache_size = 5; create table t as select randomblob(3000) x from "
-            "generate_series(1, 300); select count(distinct x) from t; select missing")
-    command = [tool("sqlite3"), "work.db", work]
-    alone = subprocess.run([tool("strace"), "-o", "calls", "-P", tmp_path / "work.db", "-P",
-                            tmp_path / "work.db-journal", *command],
-                           cwd=tmp_path, capture_output=True, text=True)
-    (tmp_path / "work.db").unlink()
-    expected = (tmp_path / "calls").read_text().count("pread64(")
+def calls_by_strace(folder, command, names):
+    """Those that the program made, by the stack; not those of the loader or within libc."""
+    done = subprocess.run([tool("strace"), "-k", "-o", "calls", "-e", ",".join(names), *command],
+                          cwd=folder, capture_output=True, text=True)
+    calls = re.findall(r"^(\w+)\(.*\n > \S*/libc\.so.*\n > (?!\S*/libc\.so)",
+                       (folder / "calls").read_text(), re.MULTILINE)
+    return done, collections.Counter(calls)
+
+
+@pytest.mark.parametrize("program, arguments, made", [
+    ("python3", ["-c", PYTHON_WORK], {"poll", "write", "pread64"}),
+    # It writes its output through stdio and its database with pwrite64, and never polls.
+    ("sqlite3", ["work.db", SQLITE_WORK], {"pread64", "pwrite64", "fdatasync"}),
+])
+def test_counts_agree_with_strace(sonde, tmp_path, program, arguments, made):
+    command, names = [tool(program), *arguments], {"poll", "write", "pread64"} | made
+    alone, expected = calls_by_strace(tmp_path, command, names)
+    (tmp_path / "work.db").unlink(missing_ok=True)
     assert sonde("profile", EVERY_CALL, *command, status=alone.returncode).stdout == alone.stdout
-    assert counts(sonde)["pread64"] == expected > 300
+    assert {name: count for name, count in counts(sonde).items() if name in names} == expected
+    assert set(expected) == made
 
 
 def test_only_contended_locks_and_their_unlocks_pass_a_high_threshold(sonde):
     address = sonde("profile", "--osrt-threshold=1000s", *case("contention")).stdout.strip()
     lock, unlock = spans(sonde, "pthread_mutex_lock"), spans(sonde, "pthread_mutex_unlock")[0]
-    assert len(lock) == 1 and lock[0].flags & CONTENDED
+    assert len(lock) == 1 and "contended" in lock[0].flags
     assert lock[0].args["object"] == unlock.args["object"] == address
     assert lock[0].tid != unlock.tid and lock[0].start < unlock.start < lock[0].end
     assert counts(sonde)["pthread_mutex_unlock"] <= 2
-    names = {event["args"]["name"] for event in exported(sonde) if event["name"] == "thread_name"}
+    names = {event["args"]["name"] for event in exported(sonde)["traceEvents"]
+             if event["name"] == "thread_name"}
     assert names == {"holder", "waiter"}
+
+
+def test_a_thread_that_only_computes_is_listed(sonde):
+    sonde("profile", *case("quiet_threads"))
+    assert info(sonde)["processes"][0]["threads"] == 1 + 300
 
 
 def test_a_deadlock_shows_after_sigkill(sonde):
     address = sonde("profile", *case("die_in_deadlock"), status=128 + signal.SIGKILL).stdout.strip()
     [lock] = spans(sonde, "pthread_mutex_lock")
-    assert lock.flags & UNFINISHED and lock.flags & CONTENDED and lock.args == {"object": address}
+    assert {"unfinished", "contended"} <= lock.flags and lock.args == {"object": address}
 
 
 def test_sigkill_loses_no_finished_call(sonde, shared):
@@ -145,14 +162,14 @@ def test_recording_survives_jumps_from_any_point(sonde):
 def test_a_call_that_is_jumped_out_of_ends_there(sonde):
     sonde("profile", EVERY_CALL, *case("jump_out_of_call"))
     [left], [mark] = spans(sonde, "pause"), spans(sonde, "poll")
-    assert left.flags & UNFINISHED and left.end <= mark.start
+    assert "unfinished" in left.flags and left.end <= mark.start
 
 
 def test_cancellation_and_exceptions_unwind_through_calls(sonde):
     sonde("profile", EVERY_CALL, build("record_unwinding.cc", "-fnon-call-exceptions"))
     left, [later] = spans(sonde, "pause"), spans(sonde, "usleep")
     assert len(left) == 2
-    assert all(call.flags & UNFINISHED and call.end < later.start for call in left)
+    assert all("unfinished" in call.flags and call.end < later.start for call in left)
 
 
 def test_rings_are_reused(sonde):
@@ -188,17 +205,22 @@ def test_a_program_may_start_with_little_address_space(sonde):
     assert counts(sonde)["poll"] == 1
 
 
+@pytest.mark.parametrize("linking", [(), ("-static-libasan", "-static-libtsan")])
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
-def test_a_sanitized_program_is_traced(sonde, sanitizer):
-    program = build("record_cases.c", f"-fsanitize={sanitizer}")
+def test_a_sanitized_program_is_traced(sonde, sanitizer, linking):
+    program = build("record_cases.c", f"-fsanitize={sanitizer}", *linking)
     done = sonde("profile", EVERY_CALL, tool("setarch"), "-R", program, "many_threads")
     assert counts(sonde)["poll"] == 40 and "Sanitizer" not in done.stderr
 
 
-def test_the_users_own_preload_stays_in_the_chain(sonde, tmp_path):
+@pytest.mark.parametrize("hash_style, definition", [
+    ("gnu", 'alias("own")'), ("sysv", 'alias("own")'), ("gnu", 'ifunc("choose")')])
+def test_the_users_own_preload_stays_in_the_chain(sonde, tmp_path, hash_style, definition):
     (tmp_path / "own.c").write_text(
-        '#include <stdio.h>\nint poll(void *fds, long n, int t) { return puts("own") < 0; }')
-    library = build(tmp_path / "own.c", "-shared", "-fPIC")
+        '#include <stdio.h>\nstatic int own(void) { return puts("own") < 0; }\n'
+        'static int (*choose(void))(void) { return own; }\n'
+        f'int poll(void) __attribute__(({definition}));')
+    library = build(tmp_path / "own.c", "-shared", "-fPIC", f"-Wl,--hash-style={hash_style}")
     done = sonde("profile", EVERY_CALL, "-e", f"LD_PRELOAD={library}", *case("mark"))
     again = sonde("profile", EVERY_CALL, "env", "-i", f"LD_PRELOAD={library}", *case("mark"))
     assert done.stdout == again.stdout == "own\n"
@@ -218,13 +240,13 @@ def test_times_are_on_the_raw_monotonic_clock(sonde, clock):
               "now = lambda: time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)\n"
               "for _ in range(20): a = now(); os.sched_yield(); print(a, now()); time.sleep(.01)")
     lines = sonde("profile", EVERY_CALL, sys.executable, "-c", script, env={"SONDE_CLOCK": clock})
-    brackets = [[int(ns) / 1000 for ns in line.split()] for line in lines.stdout.splitlines()]
+    brackets = [[int(ns) for ns in line.split()] for line in lines.stdout.splitlines()]
     calls = spans(sonde, "sched_yield")
     assert len(calls) == len(brackets) == 20
     # One offset must put every call between the two times that the program read around it.
     least = max(before - call.start for call, (before, _) in zip(calls, brackets))
     most = min(after - call.end for call, (_, after) in zip(calls, brackets))
-    assert least <= most + 2 * info(sonde)["metadata"]["clock_error_ns"] / 1000
+    assert least <= most + 2 * info(sonde)["metadata"]["clock_error_ns"]
 
 
 def test_a_back_ends_device_is_placed_despite_drift(sonde):
@@ -233,12 +255,13 @@ def test_a_back_ends_device_is_placed_despite_drift(sonde):
     assert len(launches) == len(kernels) == 101, "the last is a forked child's"
     for launch, kernel in zip(launches, kernels):
         assert launch.args["correlation"] == kernel.args["correlation"]
-        assert launch.start <= kernel.start <= launch.end + 0.001
+        assert launch.start <= kernel.start <= launch.end + 1
     about = info(sonde)
     assert about["metadata"]["traced"] == ["made", "osrt"] and about["lost"] == 3
     assert "usleep" not in counts(sonde)
     ranges = {span.name[:11]: span for span in spans(sonde) if span.name[0] in "hx"}
-    assert not ranges["handed over"].flags & UNFINISHED and ranges["x" * 11].flags & UNFINISHED
+    assert "unfinished" not in ranges["handed over"].flags
+    assert "unfinished" in ranges["x" * 11].flags
 
 
 @pytest.mark.unsanitized
@@ -247,7 +270,8 @@ def test_the_guest_needs_only_libc_and_never_allocates():
     symbols = subprocess.check_output([tool("readelf"), "-Wd", "--dyn-syms", guest], text=True)
     assert all(re.match(r"libc\.|libdl|libpthread|ld-linux", name)
                for name in re.findall(r"NEEDED.*\[(.*)\]", symbols))
-    assert not re.search(r"UND \w*(alloc|printf|sigaction|tls_get_addr)", symbols)
+    # Before glibc 2.34, dlsym allocates.
+    assert not re.search(r"UND \w*(alloc|printf|sigaction|tls_get_addr|dlv?sym)", symbols)
 
 
 @pytest.mark.unsanitized

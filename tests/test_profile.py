@@ -13,8 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, PROGRAM, tool
-from recording import (EVERY_CALL, REPORT, UNFINISHED, assert_whole, build, case, counts, info,
-                       spans)
+from recording import EVERY_CALL, REPORT, assert_whole, build, case, counts, info, spans
 
 
 def wait_until(holds):
@@ -82,6 +81,13 @@ def test_reports_are_numbered_and_never_overwritten_unasked(sonde, tmp_path):
     (["--duration", "0", "true"], "more than 0"),
     (["-y", "-1", "true"], "--delay"),
     (["--osrt-threshold", "soon", "true"], "nanoseconds"),
+    (["--capture-range=musaProfilerApi", "true"], "--capture-range is not supported yet; choose"),
+    (["--capture-range-end", "stop", "true"], "--capture-range-end is not supported yet"),
+    (["--hotkey-capture=F12", "true"], "--hotkey-capture is not supported yet"),
+    (["-d", "0", "true"], "-d is not supported yet"),
+    (["--device=help"], "--device is not supported yet"),
+    (["--gpu-metrics-set=all", "true"], "--gpu-metrics-set is not supported yet"),
+    (["--musa-graph-trace=node", "true"], "--musa-graph-trace is not supported yet"),
     (["--kill", "gently", "true"], "sigterm"),
 ])
 def test_a_mistake_is_named_and_leaves_nothing(sonde, tmp_path, arguments, words):
@@ -93,7 +99,8 @@ def test_a_mistake_is_named_and_leaves_nothing(sonde, tmp_path, arguments, words
 
 
 def test_a_vendors_command_line_works_for_what_can_be_traced(sonde):
-    done = sonde("profile", "--trace=musa,osrt", "-o", "report.msys-rep", "sleep", "0.01")
+    done = sonde("profile", "--trace=musa,cudnn,osrt", "--capture-range=none",
+                 "-o", "report.msys-rep", "sleep", "0.01")
     assert "musa cannot be traced" in done.stderr
     assert counts(sonde, "report.msys-rep")["nanosleep"] == 1
 
@@ -111,14 +118,14 @@ def test_variables_are_set_and_secrets_left_out(sonde):
 def test_the_threshold_leaves_out_shorter_calls(sonde):
     sonde("profile", "--osrt-threshold", 20_000_000, "sh", "-c", "sleep 0.001; sleep 0.03")
     calls = spans(sonde)
-    assert calls and all(call.end - call.start >= 19_999 for call in calls)
+    assert calls and all(call.end - call.start >= 19_999_000 for call in calls)
 
 
 def test_delay_leaves_out_the_start(sonde):
     sonde("profile", EVERY_CALL, "-y", 0.2, sys.executable, "-c",
           "import os, time\nfor _ in range(100): os.sched_yield(); time.sleep(0.01)")
     calls = spans(sonde)
-    assert calls and min(call.end for call in calls) >= 200_000
+    assert calls and min(call.end for call in calls) >= 200_000_000
 
 
 def test_a_delay_past_the_end_is_explained(sonde):
@@ -133,7 +140,7 @@ def test_duration_ends_the_program_and_its_children(sonde, options, number):
                  status=128 + number)
     assert "warning" not in done.stderr
     [sleep] = spans(sonde, "nanosleep")
-    assert sleep.flags & UNFINISHED and sleep.end >= 1_000_000
+    assert "unfinished" in sleep.flags and sleep.end >= 1_000_000_000
     assert_whole(sonde)
 
 
@@ -153,6 +160,14 @@ def test_descendants_that_live_on_are_named(sonde):
     os.kill(int(done.stdout), signal.SIGKILL)
     assert f"({int(done.stdout)})" in done.stderr and "still running" in done.stderr
     assert_whole(sonde)
+    assert info(sonde)["metadata"]["duration_ns"] >= 200_000_000, "they are given time to end"
+
+
+def test_a_time_longer_than_the_run_is_explained(sonde):
+    script = ("import threading, time\n"
+              "for _ in range(200): threading.Thread(target=time.sleep, args=[0.5]).start()")
+    assert "summed over parallel work" in sonde("profile", sys.executable, "-c", script).stderr
+    assert "summed" not in sonde("profile", "sleep", "0.01").stderr
 
 
 @pytest.mark.parametrize("through", [(), ("sh", "-c", '"$0" "$1"; true'), ("env",)])
@@ -223,6 +238,18 @@ def test_an_interrupt_arrives_once(sonde, tmp_path, way):
     os.close(keyboard)
     os.close(terminal)
     assert recorder.returncode == 0
+    assert_whole(sonde)
+
+
+def test_a_program_that_suspends_itself_returns_to_the_shell(sonde, tmp_path):
+    keyboard, terminal = pty.openpty()
+    script = '"$0" profile sh -c \'kill -TSTP $$; exit 5\'; echo "=$?"; fg >&2; echo "=$?"'
+    shell = subprocess.run(
+        [tool("setsid"), "--ctty", "--wait", "bash", "-mc", script, PROGRAM], cwd=tmp_path,
+        stdin=terminal, stderr=terminal, stdout=subprocess.PIPE, text=True, timeout=120)
+    os.close(keyboard)
+    os.close(terminal)
+    assert shell.stdout.split() == [f"={128 + signal.SIGTSTP}", "=5"]
     assert_whole(sonde)
 
 

@@ -155,7 +155,8 @@ def test_malformed_requests_are_refused(serve, small):
     queries = ["viewport?tracks=999", "viewport?tracks=1,,2", "viewport?start=5&end=5",
                "viewport?start=-9223372036854775808", "viewport?slots=0", "viewport?end=1.5",
                "event", "event?id=4503599627370000", "related?id=-1", "events?limit=1001",
-               "events?sort=colour", "events?name=(&regex=true", "events?text=%ff", "totals?trees=x",
+               "events?sort=colour", "events?name=(&regex=true", "events?text=%ff",
+               "totals?trees=x", "event-index?time=soon", "pick?tracks=-1",
                "tables?statistics=nothing", "tables?rules=gpu_gaps:gap=x", "tables?format=pdf",
                "diff", "diff?after=1&tables=nothing", "critical-path?slots=9999999", "nothing"]
     requests = [("GET", f"/api/reports/1/{query}", None) for query in queries]

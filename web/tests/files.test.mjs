@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { eventually, trace } from "./driver.mjs";
 import { amount, browser, nanoseconds, scenario, write } from "./suite.mjs";
@@ -30,6 +31,16 @@ scenario("files open in tabs, fail with a reason, and are remembered", async (vi
   await page.getByLabel("Recent files").getByText("mi300x-bert-small.json.gz").click();
   await viewer.row("MI300X").waitFor();
   assert.equal(await page.locator(".file-tab").count(), 1);
+});
+
+scenario("the page is there while a trace is still being read", async (viewer) => {
+  const pipe = join(viewer.folder, "slow");
+  execFileSync("mkfifo", [pipe]);
+  await viewer.serve(pipe);
+  await viewer.open(browser);
+  await viewer.page.getByText("Opening slow…").waitFor();
+  writeFileSync(pipe, readFileSync(AMD));
+  await viewer.row("MI300X").waitFor();
 });
 
 scenario("two reports share an axis, with an offset, a diff and a file", async (viewer) => {

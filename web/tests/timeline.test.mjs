@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { eventually, trace } from "./driver.mjs";
 import {
   ALEXNET,
@@ -47,6 +49,56 @@ scenario("a kernel shows its details and its launch, and the URL restores them",
   assert.equal(await page.locator(".details h2").innerText(), longest.name);
   await viewer.show("Panels", "Marks (1)");
   assert.equal((await viewer.cells(0))[0], longest.name);
+});
+
+scenario(
+  "an arrow joins a launch to its kernel, and equal names have one colour",
+  async (viewer) => {
+    const onDevice = { cat: "kernel", name: "gemm", pid: 0, tid: 7, dur: 20 };
+    const call = { cat: "cuda_runtime", name: "cudaLaunchKernel", dur: 5 };
+    const page = await viewer.start(
+      write(viewer, "two.json", [
+        ...[1, 2].map((n) => ({ ...call, ts: 50 * (n - 1), args: { correlation: n } })),
+        ...[1, 2].map((n) => ({
+          ...onDevice,
+          ts: 50 * n - 20,
+          args: { correlation: n, device: 0, stream: 7 },
+        })),
+      ]),
+    );
+    const [first, second] = [
+      await viewer.pointAt(45_000n, "Stream 7"),
+      await viewer.pointAt(95_000n, "Stream 7"),
+    ];
+    assert.deepEqual(await viewer.pixels(first, 1), await viewer.pixels(second, 1));
+
+    const gap = await viewer.pointAt(6_000n, "Thread 1");
+    const darkInGap = async () =>
+      (await viewer.pixels({ ...gap, y: gap.y - 12 }, 200)).some((color) => (color & 0xff) < 150);
+    assert.ok(!(await darkInGap()));
+    await page.mouse.click(first.x, first.y);
+    await eventually(async () => assert.ok(await darkInGap()));
+  },
+);
+
+scenario("a frame is labelled with its duration", async (viewer) => {
+  const [RANGE, FRAME] = [9, 12];
+  const source = write(viewer, "source.json", [
+    { cat: "user_annotation", name: "Frame 1", ts: 0, dur: 16_667 },
+  ]);
+  // No importer makes frames yet, but Sonde's own export keeps each event's kind.
+  const exported = viewer.sonde("export", "-o", "-", source);
+  writeFileSync(
+    join(viewer.folder, "frames.json"),
+    exported.replace(new RegExp(`("sonde":\\[\\d+,0,)${RANGE}`), `$1${FRAME}`),
+  );
+  const page = await viewer.start("frames.json");
+  await page.evaluate(() => {
+    window.painted = [];
+    CanvasRenderingContext2D.prototype.fillText = (text) => window.painted.push(text);
+  });
+  await viewer.press("+");
+  assert.ok((await page.evaluate(() => window.painted)).includes("Frame 1 · 16.67 ms"));
 });
 
 scenario("a box adds up its events, and limits the statistics", async (viewer) => {

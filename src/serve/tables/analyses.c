@@ -14,19 +14,18 @@ static json_t *describe_list(const sonde_analysis *const list[])
         for (const sonde_parameter *at = analysis->parameters; at && at->key; at++)
             json_array_append_new(parameters,
                                   json_pack("{ss ss}", "key", at->key, "help", at->help));
-        json_array_append_new(descriptions,
-                              json_pack("{ss ss ss so}", "name", analysis->name, "title",
-                                        analysis->title, "help", analysis->help, "parameters",
-                                        parameters));
+        json_array_append_new(descriptions, json_pack("{ss ss ss so}", "name", analysis->name,
+                                                      "title", analysis->title, "help",
+                                                      analysis->help, "parameters", parameters));
     }
     return descriptions;
 }
 
 bool sonde_get_analyses(sonde_call *call, GError **error)
 {
-    return sonde_reply_json(call, json_pack("{so so}", "statistics",
-                                            describe_list(sonde_statistics), "rules",
-                                            describe_list(sonde_rules)));
+    return sonde_reply_json(call,
+                            json_pack("{so so}", "statistics", describe_list(sonde_statistics),
+                                      "rules", describe_list(sonde_rules)));
 }
 
 typedef struct {
@@ -43,14 +42,18 @@ static bool run_batch(void *context, sonde_sink *sink, GError **error)
 bool sonde_get_tables(sonde_call *call, GError **error)
 {
     const char *rules = sonde_call_text(call, "rules");
-    g_autoptr(GPtrArray) requests = sonde_requests_parse(
-        rules ? sonde_rules : sonde_statistics, rules ?: sonde_call_text(call, "statistics"), error);
+    g_autoptr(GPtrArray) requests =
+        sonde_requests_parse(rules ? sonde_rules : sonde_statistics,
+                             rules ?: sonde_call_text(call, "statistics"), error);
     sonde_filter filter = SONDE_NO_FILTER;
     bool is_whole = !sonde_call_text(call, "start") && !sonde_call_text(call, "end");
     if (!requests || (!is_whole && !sonde_call_range(call, &filter.range, error)))
         return false;
     GData *shared_in_range = NULL;
-    batch self = {requests, {.report = call->report, .filter = filter, .shared = is_whole ? &call->document->shared : &shared_in_range}};
+    batch self = {requests,
+                  {.report = call->report,
+                   .filter = filter,
+                   .shared = is_whole ? &call->document->shared : &shared_in_range}};
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&call->document->analysis_lock);
     bool replied = sonde_reply_tables(call, run_batch, &self, error);
     g_datalist_clear(&shared_in_range);
@@ -104,11 +107,10 @@ bool sonde_get_critical_path(sonde_call *call, GError **error)
     json_t *segments = json_array();
     for (guint i = 0; i < path->len; i++) {
         const sonde_path_segment *segment = &g_array_index(path, sonde_path_segment, i);
-        json_array_append_new(segments,
-                              json_pack("{si so so sb}", "track", (int)segment->track, "start",
-                                        sonde_json_time(segment->range.start_ns), "end",
-                                        sonde_json_time(segment->range.end_ns), "inferred",
-                                        segment->inferred));
+        json_array_append_new(segments, json_pack("{si so so sb}", "track", (int)segment->track,
+                                                  "start", sonde_json_time(segment->range.start_ns),
+                                                  "end", sonde_json_time(segment->range.end_ns),
+                                                  "inferred", segment->inferred));
     }
     return sonde_reply_json(call, segments);
 }

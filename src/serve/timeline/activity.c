@@ -38,7 +38,8 @@ static void add_track(const sonde_viewport *viewport, sonde_track_id track, int6
     int64_t covered_until_ns[2] = {INT64_MIN, INT64_MIN};
     for (guint i = 0; i < blocks->len; i++) {
         const sonde_block *block = &g_array_index(blocks, sonde_block, i);
-        bool background = block->type == SONDE_COUNTER || (SONDE_BIT(block->kind) & BACKGROUND_KINDS) ||
+        bool background = block->type == SONDE_COUNTER ||
+                          (SONDE_BIT(block->kind) & BACKGROUND_KINDS) ||
                           (block->flags & (SONDE_FLAG_WAIT | SONDE_FLAG_DUPLICATE));
         sonde_range fresh = {MAX(block->start_ns, covered_until_ns[background]), block->end_ns};
         if (fresh.start_ns > fresh.end_ns)

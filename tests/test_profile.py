@@ -144,6 +144,12 @@ def test_duration_ends_the_program_and_its_children(sonde, options, number):
     assert_whole(sonde)
 
 
+def test_duration_lets_no_shell_go_on_to_its_next_command(sonde):
+    script = '[ $1 = 0 ] && exec sleep 1000; sh -c "$0" "$0" $(($1 - 1)); echo went on'
+    assert sonde("profile", "--duration", 1, "sh", "-c", script, script, 8,
+                 status=128 + signal.SIGTERM).stdout == ""
+
+
 def test_kill_none_lets_the_program_run_on(sonde, tmp_path):
     with start(tmp_path, "--duration=0.5", "--kill=none", "cat") as recorder:
         assert recorder.wait() == 0

@@ -187,11 +187,12 @@ static void flush(controller *state)
     sonde_writer_flush(state->session->writer);
 }
 
+// Parents come first, or a shell would see its command end and go on to the next.
 static void end_program(controller *state, int signal)
 {
-    sonde_targets_signal(state->targets, signal, state->child.pid);
     if (!state->child.has_ended)
         kill(state->child.pid, signal);
+    sonde_targets_signal(state->targets, signal, state->child.pid);
 }
 
 static bool is_due(int64_t *due_ns, int64_t now_ns, int64_t next_ns)

@@ -320,9 +320,17 @@ bool sonde_targets_any_living(const sonde_targets *targets)
     return g_hash_table_find(targets->processes, is_living, NULL);
 }
 
+// Tracks are numbered as processes call in, and a parent calls in before it forks.
+static int compare_ages(const void *a, const void *b)
+{
+    sonde_track_id first = ((const process *)a)->threads.process;
+    sonde_track_id second = ((const process *)b)->threads.process;
+    return (first > second) - (first < second);
+}
+
 void sonde_targets_signal(sonde_targets *targets, int signal, int32_t spared)
 {
-    g_autoptr(GList) all = g_hash_table_get_values(targets->processes);
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(targets->processes), compare_ages);
     for (GList *at = all; at; at = at->next) {
         process *target = at->data;
         if (target->pid != spared)

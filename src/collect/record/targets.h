@@ -26,7 +26,7 @@ void sonde_targets_close(sonde_targets *targets);
 bool sonde_targets_has(const sonde_targets *targets, int32_t pid);
 // As of the last sonde_targets_serve.
 bool sonde_targets_any_living(const sonde_targets *targets);
-// Signals each process but `spared`.
+// Signals each process but `spared`, oldest first.
 void sonde_targets_signal(sonde_targets *targets, int signal, int32_t spared);
 // Adds "NAME (PID)" for each process that is running.
 void sonde_targets_list_living(sonde_targets *targets, GPtrArray *names);

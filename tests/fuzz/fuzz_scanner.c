@@ -1,4 +1,5 @@
 // Splits any bytes as Trace Event JSON, and imports them whole and in small blocks.
+#include "formats/import/json/layouts.h"
 #include "formats/import/trace_event/trace_event.h"
 #include "fuzz.h"
 
@@ -11,8 +12,12 @@ static void split(const uint8_t *data, size_t size)
     sonde_json_text text = {0};
     sonde_json_text_append(&text, (const char *)data, size);
     sonde_json_text_seal(&text, sonde_stops_paths()->mark);
-    sonde_json_batch batch;
-    sonde_json_batch_init(&batch);
+    // Making a batch costs more than using it.
+    static sonde_json_batch batch;
+    if (!batch.layouts)
+        sonde_json_batch_init(&batch);
+    batch.layouts->first = NULL;
+    batch.layouts->count = 0;
     sonde_json_split(&text, true, &(sonde_json_place){0}, &batch);
     for (guint i = 0; i < batch.mended->len; i++) {
         const sonde_json_text *valid = batch.mended->pdata[i];
@@ -20,7 +25,6 @@ static void split(const uint8_t *data, size_t size)
             valid->data + valid->size)
             abort();
     }
-    sonde_json_batch_clear(&batch);
     sonde_json_text_clear(&text);
 }
 

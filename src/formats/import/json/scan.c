@@ -136,27 +136,35 @@ HOT const char *scan_string(const sonde_json_text *text, const char *at, sonde_t
     return stop + 1;
 }
 
+// Loads eight bytes with each digit as its value, and returns how many digits come first.
+HOT unsigned load_digits(const char *at, uint64_t *word)
+{
+    memcpy(word, at, sizeof *word);
+    *word = GUINT64_FROM_LE(*word) ^ UINT64_C(0x3030303030303030);
+    uint64_t others = (*word | (*word + UINT64_C(0x7676767676767676))) & 0x8080808080808080;
+    return others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+}
+
+// Adds up the first `count` digits, from 1 to 8: pairs, then fours, then all.
+HOT uint64_t sum_digits(uint64_t word, unsigned count)
+{
+    word <<= 64 - 8 * count;
+    word = (word * (10 << 8 | 1) >> 8) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * (100 << 16 | 1) >> 16) & UINT64_C(0x0000ffff0000ffff);
+    return word * (UINT64_C(10000) << 32 | 1) >> 32;
+}
+
 // Takes up to eight digits at a time, without a branch for each.
 HOT const char *scan_digits(const char *at, uint64_t *value)
 {
     static const uint64_t scales[] = {1,      10,      100,      1000,     10000,
                                       100000, 1000000, 10000000, 100000000};
-    for (;;) {
+    for (unsigned count = 8; count == 8; at += count) {
         uint64_t word;
-        memcpy(&word, at, sizeof word);
-        word = GUINT64_FROM_LE(word) ^ UINT64_C(0x3030303030303030);
-        uint64_t others = (word | (word + UINT64_C(0x7676767676767676))) & 0x8080808080808080;
-        unsigned count = others ? __builtin_ctzll(others) / 8 : 8;
-        if (count == 0)
-            return at;
-        word <<= 64 - 8 * count;
-        word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
-        word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-        *value = *value * scales[count] + (uint32_t)(word * 10000 + (word >> 32));
-        at += count;
-        if (count < 8)
-            return at;
+        if ((count = load_digits(at, &word)) > 0)
+            *value = *value * scales[count] + sum_digits(word, count);
     }
+    return at;
 }
 
 static const char *skip_exponent(const char *at)
@@ -167,7 +175,7 @@ static const char *skip_exponent(const char *at)
     return end > at ? end : NULL;
 }
 
-HOT const char *scan_number(const char *start, sonde_json_member *value)
+G_GNUC_NO_INLINE static const char *scan_any_number(const char *start, sonde_json_member *value)
 {
     bool negative = *start == '-';
     const char *first = start + negative;
@@ -196,6 +204,20 @@ HOT const char *scan_number(const char *start, sonde_json_member *value)
     value->decimals = decimals;
     value->text = (sonde_text){start, at - start};
     return at;
+}
+
+// Most numbers are small and whole, and end in a comma, white space or a brace.
+HOT const char *scan_number(const char *at, sonde_json_member *value)
+{
+    uint64_t word;
+    unsigned count = load_digits(at, &word);
+    if (count == 0 || (at[count] >= '.' && at[count] != '}') || (*at == '0' && count > 1))
+        return scan_any_number(at, value);
+    value->text = (sonde_text){at, count};
+    value->digits = (int64_t)sum_digits(word, count);
+    value->type = SONDE_JSON_INTEGER;
+    value->decimals = 0;
+    return at + count;
 }
 
 static const char *scan_word(const char *at, sonde_json_member *value)

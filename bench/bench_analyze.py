@@ -79,7 +79,7 @@ def cost() -> None:
                                for name, path in reports.items()}, 3)
     small = statistics.median(each.seconds for each in runs["small"])
     large_seconds = measure.show("analyze", [each.seconds for each in runs["large"]], "s")
-    measure.target("time per event, against a tenth of it", large_seconds / small / 10, 1.5)
+    measure.target("time per event, against a tenth of it", large_seconds / small / 10, 1.3)
     measure.target("peak memory (MiB)", max(each.peak_mib for each in runs["large"]), 512)
 
 

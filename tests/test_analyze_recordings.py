@@ -60,8 +60,17 @@ def test_the_path_goes_from_a_consumer_to_its_producer(sonde):
 
 
 def test_slow_reads_without_a_device(sonde):
-    finding, = [row for row in bottleneck(sonde, "pipe")["findings"] if row["Rule"] == "io_bound"]
+    finding, = [row for row in bottleneck(sonde, "timer")["findings"] if row["Rule"] == "io_bound"]
     assert "read" in finding["Summary"]
+
+
+def test_the_path_goes_through_a_pipe_to_the_process_that_feeds_it(sonde):
+    assert "host_sleep" in [row["Rule"] for row in bottleneck(sonde, "pipe")["findings"]]
+
+
+def test_the_run_ends_with_the_launched_process_and_not_with_a_child(sonde):
+    tables = analyze(sonde, "sh", "-c", "head -c 1 /dev/zero | sleep 0.5")
+    assert tables["findings"][0]["Rule"] == "host_sleep"
 
 
 @pytest.mark.parametrize("name", ["plain", "poller", "workers"])

@@ -86,8 +86,10 @@ static bool compare(char **paths, const sonde_diff_options *options,
         return false;
     bool several = !options->tables || !*options->tables || strchr(options->tables, ',');
     g_autoptr(sonde_sink) sink = sonde_cli_open_output(output, paths[1], several, error);
-    if (!sink || !sonde_diff(before, after, options, sink, outcome, error) ||
-        !sink->close(sink, error))
+    if (!sink)
+        return false;
+    sonde_cli_name_inputs(sink, paths);
+    if (!sonde_diff(before, after, options, sink, outcome, error) || !sink->close(sink, error))
         return false;
     sonde_cli_warn_about(before);
     sonde_cli_warn_about(after);

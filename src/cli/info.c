@@ -9,12 +9,13 @@ enum {
 
 static const char summary[] = "Check a report or a trace, and say what it holds";
 
-static bool show_tables(json_t *inventory, const char *input, const sonde_output_options *output,
+static bool show_tables(json_t *inventory, char **paths, const sonde_output_options *output,
                         GError **error)
 {
-    g_autoptr(sonde_sink) sink = sonde_cli_open_output(output, input, true, error);
+    g_autoptr(sonde_sink) sink = sonde_cli_open_output(output, paths[0], true, error);
     if (!sink)
         return false;
+    sonde_cli_name_inputs(sink, paths);
     sonde_inventory_show(inventory, sonde_output_is_screen(output) ? SCREEN_ROWS : SIZE_MAX, sink);
     return sink->close(sink, error);
 }
@@ -28,7 +29,7 @@ static bool show(char **paths, const sonde_output_options *output, GError **erro
     g_autoptr(json_t) inventory = sonde_inventory(report);
     bool ok = renderer == &sonde_json_renderer
                   ? sonde_cli_write_json(output, paths[0], "info", inventory, error)
-                  : show_tables(inventory, paths[0], output, error);
+                  : show_tables(inventory, paths, output, error);
     sonde_cli_warn_about(report);
     return ok;
 }

@@ -235,6 +235,13 @@ static char *base_name(const char *path, const char *input, const sonde_renderer
     return NULL;
 }
 
+void sonde_cli_name_inputs(sonde_sink *sink, char *const *inputs)
+{
+    output *self = (output *)sink;
+    if (self->target && self->renderer->name_inputs)
+        self->renderer->name_inputs(self->target, inputs);
+}
+
 bool sonde_cli_write_json(const sonde_output_options *options, const char *input, const char *name,
                           const json_t *value, GError **error)
 {

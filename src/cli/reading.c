@@ -184,6 +184,7 @@ bool sonde_cli_ask(char **paths, const sonde_filter *filter, const sonde_output_
     g_autoptr(sonde_report) report = sink ? sonde_cli_open(paths, error) : NULL;
     if (!report || !sonde_cli_check_filter(filter, report, error))
         return false;
+    sonde_cli_name_inputs(sink, paths);
     GData *shared = NULL;
     const sonde_request settings = {.report = report, .filter = *filter, .shared = &shared};
     bool ok = answer(&settings, sink, context, error) && sink->close(sink, error);

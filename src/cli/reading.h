@@ -41,6 +41,9 @@ bool sonde_output_is_screen(const sonde_output_options *options);
 sonde_sink *sonde_cli_open_output(const sonde_output_options *options, const char *input,
                                   bool several, GError **error);
 
+// Says what the tables are of, where the format has a place for that. Call it before the first.
+void sonde_cli_name_inputs(sonde_sink *sink, char *const *inputs);
+
 // Gives the sink its tables. `settings` holds the report, the filter and what is shared.
 typedef bool (*sonde_cli_answer)(const sonde_request *settings, sonde_sink *sink, void *context,
                                  GError **error);

@@ -39,7 +39,10 @@ static bool show_query(const char *query, char **paths, const sonde_output_optio
         sonde_output_renderer(output, error) ? sonde_cli_open(paths, error) : NULL;
     g_autoptr(sonde_sink) sink =
         report ? sonde_cli_open_output(output, paths[0], false, error) : NULL;
-    if (!sink || !sonde_sql_query(report, query, sink, error) || !sink->close(sink, error))
+    if (!sink)
+        return false;
+    sonde_cli_name_inputs(sink, paths);
+    if (!sonde_sql_query(report, query, sink, error) || !sink->close(sink, error))
         return false;
     sonde_cli_warn_about(report);
     return true;

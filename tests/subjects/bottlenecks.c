@@ -1,7 +1,9 @@
 // Programs without a device, each limited by one thing. The argument names the case.
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -92,6 +94,19 @@ static int read_slow_pipe(void)
     return 0;
 }
 
+static int read_slow_timer(void)
+{
+    int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+    const struct itimerspec pause = {.it_value.tv_nsec = PAUSE_US * 1000L};
+    uint64_t expiries;
+    for (int round = 0; round < ROUNDS; round++) {
+        if (timerfd_settime(timer, 0, &pause, NULL) != 0 ||
+            read(timer, &expiries, sizeof expiries) < 0)
+            return 1;
+    }
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     const char *name = argc > 1 ? argv[1] : "";
@@ -105,6 +120,8 @@ int main(int argc, char **argv)
         beside(1, poll_until_done, compute);
     else if (strcmp(name, "pipe") == 0)
         return read_slow_pipe();
+    else if (strcmp(name, "timer") == 0)
+        return read_slow_timer();
     else
         compute(NULL);
     return 0;

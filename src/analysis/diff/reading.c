@@ -1,7 +1,7 @@
 // Reduces one run to its time per name and step.
 #include "analysis/diff/comparison.h"
 #include "analysis/links/links.h"
-#include "analysis/self_time.h"
+#include "analysis/links/self_time.h"
 #include "analysis/stats/tally.h"
 #include "core/base/intervals.h"
 #include "core/base/sorter.h"

@@ -58,6 +58,9 @@ static void close_until(sonde_nest *nest, int64_t time_ns)
         int64_t until_ns = MIN(top->span.end_ns, time_ns);
         if (until_ns > nest->now_ns) {
             top->self_ns += until_ns - nest->now_ns;
+            if (nest->visitor.own_time)
+                nest->visitor.own_time(top, (sonde_range){nest->now_ns, until_ns},
+                                       nest->visitor.context);
             nest->now_ns = until_ns;
         }
         if (top->span.end_ns > time_ns)

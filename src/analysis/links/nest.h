@@ -16,6 +16,8 @@ typedef struct {
     void (*open)(void *frame, void *parent, const sonde_event *event, void *context);
     void (*close)(void *frame, void *parent, void *context);
     void *context;
+    // Each stretch that adds to a frame's self time, in order.
+    void (*own_time)(void *frame, sonde_range range, void *context);
 } sonde_nest_visitor;
 
 typedef struct sonde_nest sonde_nest;

@@ -1,7 +1,7 @@
 #include "analysis/ranks/lateness.h"
 
+#include "analysis/links/self_time.h"
 #include "analysis/rules/devices.h"
-#include "analysis/self_time.h"
 #include "analysis/stats/tally.h"
 #include "core/base/intervals.h"
 

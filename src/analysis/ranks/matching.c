@@ -3,8 +3,8 @@
 #include <xxhash.h>
 
 #include "analysis/links/links.h"
+#include "analysis/links/self_time.h"
 #include "analysis/rules/devices.h"
-#include "analysis/self_time.h"
 #include "core/base/intervals.h"
 
 #define COLLECTIVE_KINDS (SONDE_BIT(SONDE_KIND_KERNEL) | SONDE_BIT(SONDE_KIND_COLLECTIVE))

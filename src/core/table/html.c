@@ -6,6 +6,7 @@
 
 #define CHART_ROWS 32
 #define LABELLED_PERCENT 6 // A narrower part of a bar has no room for its figure.
+#define NAMED_INPUTS 8
 #define TIME_SUFFIX " (ns)"
 
 typedef struct {
@@ -290,25 +291,40 @@ static void html_free(sonde_sink *sink)
     g_free(self);
 }
 
+// Replaces the page's opening, of which nothing has been written yet.
+static void html_name_inputs(sonde_sink *sink, char *const *inputs)
+{
+    html_sink *self = (html_sink *)sink;
+    g_autoptr(GString) names = g_string_new(NULL);
+    guint count = inputs ? g_strv_length((char **)inputs) : 0;
+    for (guint i = 0; i < MIN(count, NAMED_INPUTS); i++)
+        g_string_append_printf(names, "%s%s", i ? ", " : "", inputs[i]);
+    if (count > NAMED_INPUTS)
+        g_string_append_printf(names, " and %u more", count - NAMED_INPUTS);
+    g_autofree char *title =
+        g_strjoin(count ? " " : "", g_get_prgname() ? g_get_prgname() : "sonde", names->str, NULL);
+    g_string_assign(self->text, "<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
+                                "<meta name=viewport content=\"width=device-width\">\n"
+                                "<meta http-equiv=Content-Security-Policy "
+                                "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n");
+    append_text(self, self->text, "<title>", title, "</title>\n");
+    g_string_append_printf(self->text, "<style>\n%s</style>\n</head>\n<body>\n", sonde_html_style);
+    append_text(self, self->text, "<h1>", title, "</h1>\n<main>\n");
+}
+
 static sonde_sink *html_open(FILE *out, bool several)
 {
     html_sink *self = g_new(html_sink, 1);
     *self = (html_sink){
         .sink = {html_begin, html_row, html_end, html_skip, html_paragraph, html_close, html_free},
         .out = out,
-        .text = g_string_new("<!DOCTYPE html>\n<html lang=en>\n<head>\n<meta charset=utf-8>\n"
-                             "<meta name=viewport content=\"width=device-width\">\n"
-                             "<meta http-equiv=Content-Security-Policy "
-                             "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"),
+        .text = g_string_new(NULL),
         .cell = g_string_new(NULL),
         .links = g_string_new(NULL),
         .bar_labels = g_ptr_array_new_with_free_func(g_free),
         .bar_parts = g_array_new(FALSE, FALSE, sizeof(double)),
     };
-    const char *command = g_get_prgname() ? g_get_prgname() : "sonde";
-    append_text(self, self->text, "<title>", command, "</title>\n");
-    g_string_append_printf(self->text, "<style>\n%s</style>\n</head>\n<body>\n", sonde_html_style);
-    append_text(self, self->text, "<h1>", command, "</h1>\n<main>\n");
+    html_name_inputs(&self->sink, NULL);
     return &self->sink;
 }
 
@@ -318,4 +334,5 @@ const sonde_renderer sonde_html_renderer = {
     .help = "One self-contained page, light or dark, with charts.\n"
             "It has no script and loads nothing. Click a shortened name to see all of it.",
     .open = html_open,
+    .name_inputs = html_name_inputs,
 };

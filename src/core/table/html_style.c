@@ -10,7 +10,7 @@ const char sonde_html_style[] =
     "body{display:flex;flex-direction:column;max-width:88rem;margin:0 auto;padding:1.5rem 1.25rem "
     "4rem;"
     "background:var(--page);color:var(--ink);font:15px/1.5 system-ui,sans-serif}\n"
-    "h1{order:-2;margin:0;font-size:1.5rem;letter-spacing:-.01em}\n"
+    "h1{order:-2;margin:0;font-size:1.5rem;letter-spacing:-.01em;overflow-wrap:anywhere}\n"
     "nav{order:-1;display:flex;flex-wrap:wrap;gap:.2rem 1.1rem;margin:.4rem 0 0;font-size:.9rem}\n"
     "a{color:var(--accent);text-decoration:none}a:hover{text-decoration:underline}\n"
     "h2{margin:2rem 0 .6rem;font-size:1.1rem}\n"

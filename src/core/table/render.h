@@ -19,6 +19,12 @@ static inline bool sonde_column_is_number(const sonde_column *column)
     return column->type == SONDE_COLUMN_AMOUNT || column->type == SONDE_COLUMN_ID;
 }
 
+// A table of one column of prose, such as a verdict, reads as paragraphs without headings.
+static inline bool sonde_table_is_prose(const sonde_table_head *head)
+{
+    return head->column_count == 1 && head->columns[0].type == SONDE_COLUMN_PROSE;
+}
+
 // Appends a cell. Amounts get thousands separators `for_people`. Text is made harmless, keeping
 // the line breaks of prose. An empty cell, NaN and infinity give nothing.
 void sonde_cell_format(GString *out, const sonde_column *column, const sonde_cell *cell,

@@ -91,6 +91,8 @@ typedef struct {
     sonde_sink *(*open)(FILE *out, bool several);
     bool file_per_table; // Otherwise one file holds all tables.
     bool tables_only;    // It has no place for paragraphs, or for the reason of a skip.
+    // Optional: names the inputs, which end with NULL, on a sink that has just been opened.
+    void (*name_inputs)(sonde_sink *sink, char *const *inputs);
 } sonde_renderer;
 
 // Ends with NULL.

@@ -263,6 +263,8 @@ static void text_begin(sonde_sink *sink, const sonde_table_head *head)
     self->head = copy;
     self->page_rows = self->rows_shown = 0;
     self->as_blocks = false;
+    if (sonde_table_is_prose(head))
+        return;
     if (head->title) {
         begin_part(self);
         write_prose(self, "%s (%s)", head->title, head->name);
@@ -273,6 +275,11 @@ static void text_begin(sonde_sink *sink, const sonde_table_head *head)
 static void text_row(sonde_sink *sink, const sonde_cell *cells)
 {
     text_sink *self = (text_sink *)sink;
+    if (sonde_table_is_prose(self->head) && cells[0].type == SONDE_CELL_TEXT) {
+        sink->paragraph(sink, cells[0].text);
+        self->rows_shown++;
+        return;
+    }
     for (size_t i = 0; i < self->head->column_count; i++) {
         sonde_cell_format(self->line, &self->head->columns[i], &cells[i], true);
         int width = sonde_text_width(self->line->str);

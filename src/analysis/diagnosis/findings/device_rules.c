@@ -61,13 +61,16 @@ static bool examine_small_grid(const sonde_evidence *evidence, sonde_advice *adv
     }
     if (!worst)
         return false;
+    const char *blocks = sonde_uses_opencl(evidence) ? "work-groups" : "blocks";
     advice->where = sonde_brief_name(evidence->report, worst->name_id, SONDE_DOING_KERNEL);
     g_string_printf(
         advice->claim,
         "Grids are too small for the device: %s of %s %s at most %s on %s, and %s %s.",
         sonde_counted(worst->launches.count, "launch", "launches").text, advice->where.text,
         worst->launches.count == 1 ? "has" : "have",
-        sonde_counted(worst->most_blocks, "block", "blocks").text,
+        sonde_counted(worst->most_blocks, sonde_uses_opencl(evidence) ? "work-group" : "block",
+                      blocks)
+            .text,
         sonde_counted(evidence->workload.compute_units, "compute unit", "compute units").text,
         worst->launches.count == 1 ? "takes" : "take",
         sonde_time_and_share(evidence, worst->launches.time_ns).text);
@@ -75,10 +78,11 @@ static bool examine_small_grid(const sonde_evidence *evidence, sonde_advice *adv
         g_string_printf(advice->details, " Another %s of %s also leave units empty.",
                         sonde_counted(launches - worst->launches.count, "launch", "launches").text,
                         sonde_counted(names - 1, "other kernel", "other kernels").text);
-    g_string_printf(advice->action,
-                    "Launch at least %s blocks: split the work finer, raise the batch size, or run "
-                    "independent kernels on several streams.",
-                    sonde_format_count(evidence->workload.compute_units).text);
+    g_string_printf(
+        advice->action, "Launch at least %s %s: %s, or run independent kernels on several %ss.",
+        sonde_format_count(evidence->workload.compute_units).text, blocks,
+        sonde_uses_framework(evidence) ? "raise the batch size" : "split the work finer",
+        sonde_stream_word(evidence));
     return true;
 }
 
@@ -86,6 +90,15 @@ static sonde_phrase moving(int64_t bytes)
 {
     return bytes ? sonde_phrase_of("move %s in", sonde_format_bytes(bytes).text)
                  : sonde_phrase_of("take");
+}
+
+static const char *asynchronous_copying(const sonde_evidence *evidence)
+{
+    if (sonde_uses_opencl(evidence))
+        return "read and write without blocking, on a queue of their own";
+    return evidence->workload.pageable_copies
+               ? "pin the host's buffers and copy asynchronously on a stream of their own"
+               : "copy asynchronously on a stream of their own";
 }
 
 static bool examine_blocking_copy(const sonde_evidence *evidence, sonde_advice *advice)
@@ -110,16 +123,16 @@ static bool examine_blocking_copy(const sonde_evidence *evidence, sonde_advice *
     if (workload->pageable_copies && !are_pageable)
         g_string_printf(advice->details, " %s of them use pageable memory.",
                         sonde_format_count(workload->pageable_copies).text);
+    g_string_append_c(advice->claim, '.');
     if (advice->recoverable_ns - copies->time_ns > copies->time_ns / 5)
         g_string_append_printf(advice->claim,
-                               "; with the kernels before them they block the host for %s",
+                               " They also wait for the kernels before them, so the host stands "
+                               "still for %s in which it could be working.",
                                sonde_format_time(blocked.time_ns).text);
-    g_string_append_c(advice->claim, '.');
     g_string_printf(advice->action,
-                    "Keep the data on the device between kernels, or %s on a stream of its own so "
-                    "that copies overlap with other work.",
-                    workload->pageable_copies ? "pin the host's buffers and copy asynchronously"
-                                              : "copy asynchronously");
+                    "Keep the data on the device between kernels, or %s, so that copies overlap "
+                    "with other work.",
+                    asynchronous_copying(evidence));
     return true;
 }
 
@@ -141,8 +154,10 @@ static bool examine_exposed_copy(const sonde_evidence *evidence, sonde_advice *a
                     sonde_format_count(copies->count).text,
                     moving(evidence->workload.other_bytes).text,
                     sonde_format_time(copies->time_ns).text, names);
-    g_string_assign(advice->action, "Copy less, or copy the next step's data on a second stream "
-                                    "while this step's kernels run.");
+    g_string_printf(advice->action,
+                    "Copy less, or copy the next step's data on a second %s "
+                    "while this step's kernels run.",
+                    sonde_stream_word(evidence));
     return true;
 }
 

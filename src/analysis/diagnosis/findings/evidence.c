@@ -38,6 +38,8 @@ static gpointer entry_of(GHashTable *table, gpointer key, size_t size)
 static void add_kernel(sonde_workload *workload, const sonde_operation *kernel)
 {
     add_to(&workload->kernels, kernel->range);
+    workload->graph_kernels += kernel->launch && kernel->launch == workload->latest_launch;
+    workload->latest_launch = kernel->launch;
     if (kernel->blocks <= 0 || kernel->blocks >= workload->compute_units)
         return;
     sonde_small_grid *grid =

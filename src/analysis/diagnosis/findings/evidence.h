@@ -25,8 +25,10 @@ typedef struct {
     sonde_total kernels, collectives, blocking_copies, other_copies;
     int64_t blocking_bytes, other_bytes; // Of those whose size is known.
     int64_t pageable_copies;             // Among the blocking ones.
-    int64_t compute_units;               // 0 if unknown.
-    GHashTable *small_grids;             // Of sonde_small_grid, by name id.
+    int64_t graph_kernels;               // That share their launch with the kernel before.
+    sonde_node_id latest_launch;
+    int64_t compute_units;   // 0 if unknown.
+    GHashTable *small_grids; // Of sonde_small_grid, by name id.
     // Inside collectives, where the trace has their parts.
     sonde_total transfers;
     int64_t slowest_peer;
@@ -51,6 +53,23 @@ sonde_evidence sonde_evidence_gather(const sonde_graph *graph, const sonde_stead
                                      const sonde_job *job);
 void sonde_evidence_clear(sonde_evidence *evidence);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(sonde_evidence, sonde_evidence_clear)
+
+// Advice uses the words and the means of the program's own interface.
+static inline bool sonde_uses_opencl(const sonde_evidence *evidence)
+{
+    return evidence->graph->api == SONDE_API_OPENCL;
+}
+
+// Whether a framework such as PyTorch does the work.
+static inline bool sonde_uses_framework(const sonde_evidence *evidence)
+{
+    return sonde_report_kinds(evidence->report) & SONDE_BIT(SONDE_KIND_OPERATOR);
+}
+
+static inline const char *sonde_stream_word(const sonde_evidence *evidence)
+{
+    return sonde_uses_opencl(evidence) ? "queue" : "stream";
+}
 
 // "the step", "the 20 steps", "the steady state" or "the run".
 sonde_phrase sonde_steady_name(const sonde_evidence *evidence);

@@ -1,7 +1,7 @@
 // Findings about the host's own work.
 #include "analysis/diagnosis/findings/rule.h"
 
-// Any program spends some time on its host.
+// Any program spends some time on its host. Less counts only if the host sets the pace.
 #define HOST_BOUND_PERCENT 25
 // A kernel shorter than this costs about as much to launch as to run.
 #define SHORT_KERNEL_NS (50 * SONDE_NS_PER_US)
@@ -16,6 +16,18 @@
 
 #define PROGRAM_CODE (SONDE_DOING(HOST_CODE) | SONDE_DOING(PYTHON) | SONDE_DOING(OPERATOR))
 
+static const char *fewer_launches(const sonde_evidence *evidence)
+{
+    if (sonde_uses_opencl(evidence))
+        return "Launch fewer, larger kernels: give each launch more work-items, fuse kernels, and "
+               "wait for the queue less often.";
+    if (sonde_uses_framework(evidence))
+        return "Launch fewer, larger kernels: capture the launches in a graph, fuse kernels, or "
+               "use bigger batches.";
+    return "Launch fewer, larger kernels: capture the launches in a graph, fuse kernels, or give "
+           "each launch more work.";
+}
+
 static const char *host_bound_fix(const sonde_evidence *evidence, int64_t host_ns)
 {
     const sonde_total *kernels = &evidence->workload.kernels;
@@ -28,9 +40,10 @@ static const char *host_bound_fix(const sonde_evidence *evidence, int64_t host_n
         top.shares[0]->total.longest_ns > host_ns / 2 && kernels->count > 1)
         return "One launch stalls, as the first use of a kernel does while it is loaded or "
                "compiled: warm up before the steps that matter.";
-    if ((are_many || are_short) && is_spread)
-        return "Launch fewer, larger kernels: capture the launches in a graph, fuse kernels, or "
-               "use bigger batches.";
+    // Where graphs launch most kernels already, the time goes to what lies between the graphs.
+    bool has_graphs = evidence->workload.graph_kernels > kernels->count / 2;
+    if ((are_many || are_short) && is_spread && !has_graphs)
+        return fewer_launches(evidence);
     if (evidence->budget.late_after_sync_ns > host_ns / 2 &&
         sonde_reaches(evidence, evidence->budget.busy_ns, SONDE_SERIOUS_PERCENT))
         return "Host and device take turns: launch the next work before waiting for the last, so "
@@ -81,8 +94,10 @@ static bool examine_host_bound(const sonde_evidence *evidence, sonde_advice *adv
 {
     const sonde_tally host = sonde_cause_total(evidence, SONDE_HOST_WORK);
     advice->recoverable_ns = sonde_host_gain(evidence, host.time_ns);
+    bool sets_pace = host.time_ns > evidence->length_ns / 2;
     if (!evidence->budget.device ||
-        !sonde_reaches(evidence, advice->recoverable_ns, HOST_BOUND_PERCENT))
+        !sonde_reaches(evidence, advice->recoverable_ns,
+                       sets_pace ? SONDE_SERIOUS_PERCENT : HOST_BOUND_PERCENT))
         return false;
     const sonde_leaders top =
         sonde_find_leaders(evidence->path, SONDE_HOST_WORK, SONDE_BEHIND_NOTHING);
@@ -93,7 +108,12 @@ static bool examine_host_bound(const sonde_evidence *evidence, sonde_advice *adv
     g_string_printf(advice->claim, "The device waits on the host and its launches for %s: %s.",
                     sonde_time_and_share(evidence, advice->recoverable_ns).text, causes);
     describe_lateness(evidence, advice->details);
-    advice->recoverable_ns += fusion_gain(evidence, host.time_ns);
+    int64_t fusion_ns = fusion_gain(evidence, host.time_ns);
+    advice->recoverable_ns += fusion_ns;
+    if (fusion_ns)
+        g_string_append_printf(advice->details,
+                               " Up to %s of their time is the cost of being many.",
+                               sonde_format_time(fusion_ns).text);
     g_string_append_printf(advice->details, " Largest on the critical path: %s.", names);
     g_string_assign(advice->action, host_bound_fix(evidence, host.time_ns));
     return true;
@@ -182,8 +202,9 @@ static sonde_path *path_of_lap(const sonde_evidence *evidence, const sonde_lap *
                                        lap->range, SONDE_WALK_PAST_WAITS});
 }
 
-static void describe_difference(const sonde_evidence *evidence, const sonde_lap *slow_lap,
-                                const sonde_lap *usual_lap, GString *details)
+// Returns the activity in which the slow step differs most.
+static sonde_activity describe_difference(const sonde_evidence *evidence, const sonde_lap *slow_lap,
+                                          const sonde_lap *usual_lap, GString *details)
 {
     g_autoptr(sonde_path) slow = path_of_lap(evidence, slow_lap);
     g_autoptr(sonde_path) usual = path_of_lap(evidence, usual_lap);
@@ -200,6 +221,32 @@ static void describe_difference(const sonde_evidence *evidence, const sonde_lap 
         details, " It spends %s more than a typical step in %s, where %s is the largest.",
         sonde_format_time(slow->by_activity[most] - usual->by_activity[most]).text,
         sonde_activity_names[most], sonde_brief_name(evidence->report, share->name_id, most).text);
+    return most;
+}
+
+static const char *slow_step_fix(sonde_activity excess)
+{
+    switch (excess) {
+    case SONDE_DOING_KERNEL:
+    case SONDE_DOING_COPY:
+    case SONDE_DOING_BLOCKING_COPY:
+    case SONDE_DOING_OPERATOR:
+        return "Check whether those steps have more work or new shapes, or share the hardware";
+    case SONDE_DOING_LAUNCH:
+    case SONDE_DOING_SYNC:
+    case SONDE_DOING_QUEUE_GAP:
+        return "Check whether other work takes the host's cores, which delays launches and "
+               "wake-ups";
+    case SONDE_DOING_COMMUNICATION:
+        return "Check whether another rank is late in those steps";
+    case SONDE_DOING_INPUT:
+        return "Load further ahead, so that one slow batch does not hold the loop up";
+    case SONDE_DOING_LOCK:
+    case SONDE_DOING_WAIT:
+        return "Shorten the other thread's work that those steps wait for";
+    default:
+        return "Move occasional work (saving, logging, collecting garbage, compiling) off the loop";
+    }
 }
 
 static bool examine_slow_step(const sonde_evidence *evidence, sonde_advice *advice)
@@ -230,12 +277,11 @@ static bool examine_slow_step(const sonde_evidence *evidence, sonde_advice *advi
                     sonde_time_and_share(evidence, advice->recoverable_ns).text);
     g_string_printf(advice->details, " The worst is %s, at %s.", advice->where.text,
                     sonde_format_time(sonde_range_length(worst->range)).text);
-    describe_difference(evidence, worst, usual, advice->details);
+    sonde_activity excess = describe_difference(evidence, worst, usual, advice->details);
     g_string_printf(advice->action,
-                    "Move occasional work (saving, logging, collecting garbage, compiling) off the "
-                    "loop; -r critical_path --filter-time %" G_GINT64_FORMAT "/%" G_GINT64_FORMAT
+                    "%s; -r critical_path --filter-time %" G_GINT64_FORMAT "/%" G_GINT64_FORMAT
                     " shows the worst step.",
-                    worst->range.start_ns, worst->range.end_ns);
+                    slow_step_fix(excess), worst->range.start_ns, worst->range.end_ns);
     return true;
 }
 

@@ -57,8 +57,11 @@ static bool examine_exposed(const sonde_evidence *evidence, sonde_advice *advice
                         "Analyse all ranks together, since this trace cannot tell transfer from "
                         "waiting for a late rank. If none is late, ");
     g_string_append(advice->action, advice->action->len ? "start" : "Start");
-    g_string_append(advice->action, " collectives earlier and asynchronously so that compute hides "
-                                    "them, or send less (accumulate gradients, lower precision).");
+    g_string_append_printf(
+        advice->action,
+        " communication earlier and asynchronously so that compute hides "
+        "it, or send less%s.",
+        sonde_uses_framework(evidence) ? " (accumulate gradients, lower precision)" : "");
     return true;
 }
 
@@ -67,6 +70,8 @@ static const char *lateness_fix(const sonde_lateness *cause)
     if (cause->place == SONDE_LATE_DEVICE)
         return "Give it the same amount of work as the others, and check its device's clocks and "
                "other users.";
+    if (cause->place == SONDE_LATE_UNKNOWN)
+        return "Check that it has its cores to itself, and as much work as the others.";
     switch (cause->action) {
     case SONDE_ACTION_LOAD_DATA:
     case SONDE_ACTION_IO:
@@ -77,7 +82,7 @@ static const char *lateness_fix(const sonde_lateness *cause)
     case SONDE_ACTION_LOCK:
         return "Shorten what its other threads do under the lock.";
     default:
-        return "Remove the work that only it does or spread it over all ranks, and check that it "
+        return "Remove its extra work or spread it over all ranks, and check that it "
                "has its cores to itself.";
     }
 }

@@ -5,7 +5,7 @@
 
 // What a rule says. The caller makes the four texts; each is whole sentences.
 typedef struct {
-    GString *claim;   // One sentence with the main figure. The verdict may quote it.
+    GString *claim;   // A sentence or two with the main figure. The verdict may quote it.
     GString *details; // Each sentence begins with a space.
     GString *action;  // The verdict may quote it.
     sonde_phrase where;

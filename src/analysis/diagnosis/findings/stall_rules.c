@@ -52,8 +52,8 @@ static bool examine_input_pipeline(const sonde_evidence *evidence, sonde_advice 
     g_string_printf(advice->details, " The time is in %s.", names);
     describe_behind(evidence, SONDE_BEHIND_INPUT, "the loader", advice->details);
     g_string_assign(advice->action,
-                    is_loader ? "Load batches ahead of need: add loader workers (num_workers, "
-                                "prefetch_factor), or cache the decoded data."
+                    is_loader ? "Load batches ahead of need: add loader workers (num_workers in "
+                                "PyTorch), prefetch more, or cache the decoded data."
                               : "Prefetch the next input while the device works on this one, and "
                                 "write output from another thread.");
     return has_input_pipeline(evidence);
@@ -142,7 +142,12 @@ static bool examine_allocation(const sonde_evidence *evidence, sonde_advice *adv
     g_string_printf(
         advice->details, " The time is in %s, over %s calls.", names,
         sonde_format_count(evidence->path->by_cause[SONDE_DOING_ALLOCATION].stretches).text);
-    g_string_assign(advice->action, "Allocate buffers once and reuse them, or use a memory pool.");
+    bool has_pool = sonde_uses_framework(evidence) && evidence->budget.device;
+    g_string_assign(advice->action,
+                    has_pool
+                        ? "The framework's memory pool is growing or being emptied: warm up for "
+                          "longer, keep shapes fixed, and do not empty its cache in the loop."
+                        : "Allocate buffers once and reuse them, or use a memory pool.");
     return repeats(evidence, SONDE_DOING_ALLOCATION);
 }
 
@@ -152,8 +157,12 @@ static bool examine_setup(const sonde_evidence *evidence, sonde_advice *advice)
     g_string_printf(advice->claim, "Compiling and loading again in the loop takes %s.",
                     lost(evidence, advice).text);
     g_string_printf(advice->details, " The time is in %s.", names);
-    g_string_assign(advice->action, "Build programs and contexts once and keep them; keep shapes "
-                                    "fixed, so that nothing is compiled again.");
+    g_string_assign(
+        advice->action,
+        sonde_uses_framework(evidence)
+            ? "Warm up for longer and keep shapes fixed, so that nothing is compiled or loaded "
+              "again."
+            : "Build programs and create contexts once, before the loop, and keep them.");
     return has_loop(evidence) && repeats(evidence, SONDE_DOING_SETUP);
 }
 

@@ -1,7 +1,7 @@
 // The paragraph that sums up a diagnosis.
 #include "analysis/diagnosis/findings/findings.h"
 
-#define MAX_QUOTED 3
+#define MAX_QUOTED 4
 // Start-up is mentioned from the first share of the run, and its largest part from the second.
 #define NOTABLE_START_UP_PERCENT 20
 #define DOMINANT_START_UP_PERCENT 75
@@ -29,7 +29,9 @@ static void describe_device(const sonde_evidence *evidence, const sonde_conclusi
                             GString *text)
 {
     const sonde_budget *budget = &evidence->budget;
+    bool is_device_bound = lead && lead->rule == &sonde_device_bound;
     bool communicates =
+        !is_device_bound &&
         sonde_reaches(evidence, budget->parts[SONDE_PART_COMMUNICATION], SONDE_NOTABLE_PERCENT);
     int64_t work_ns = communicates ? budget->parts[SONDE_PART_COMPUTE] : budget->busy_ns;
     g_string_append_printf(
@@ -39,20 +41,24 @@ static void describe_device(const sonde_evidence *evidence, const sonde_conclusi
         communicates ? "computes" : "works", sonde_percent(work_ns, evidence->length_ns),
         sonde_steady_name(evidence).text, sonde_format_time(work_ns).text,
         sonde_format_time(evidence->length_ns).text);
-    if (lead && lead->rule == &sonde_device_bound)
+    if (is_device_bound)
         g_string_append_printf(text,
                                ", so removing all idle time gives at most %.3f times the speed",
                                (double)evidence->length_ns / (double)budget->busy_ns);
     g_string_append_c(text, '.');
+    if (!lead) {
+        g_autofree char *causes = sonde_list_causes(evidence, SONDE_ANY_ACTIVITY);
+        g_string_append_printf(text, " The critical path goes to %s.", causes);
+    }
 }
 
 static void describe_host(const sonde_evidence *evidence, const sonde_conclusion *lead,
                           GString *text)
 {
     g_autofree char *causes = sonde_list_causes(evidence, SONDE_ANY_ACTIVITY);
-    g_string_append_printf(text, "with no device work, the time of %s (%s) goes to %s.",
-                           sonde_steady_name(evidence).text,
-                           sonde_format_time(evidence->length_ns).text, causes);
+    g_string_append_printf(text, "there is no device work, and the %s of %s go to %s.",
+                           sonde_format_time(evidence->length_ns).text,
+                           sonde_steady_name(evidence).text, causes);
     const sonde_share *largest = sonde_share_at(evidence->path, 0);
     if (!lead && largest->activity == SONDE_DOING_WAIT)
         g_string_append_printf(
@@ -62,9 +68,11 @@ static void describe_host(const sonde_evidence *evidence, const sonde_conclusion
             sonde_brief_name(evidence->report, largest->name_id, largest->activity).text);
     else if (!lead && largest->name_id == SONDE_UNNAMED)
         g_string_append_printf(text,
-                               " %.0f %% is outside any traced call; markers around that code "
+                               " %.0f %% is outside any traced call, with the longest stretch on "
+                               "%s; markers around that code "
                                "will show which part it is.",
-                               sonde_percent(largest->total.time_ns, evidence->length_ns));
+                               sonde_percent(largest->total.time_ns, evidence->length_ns),
+                               sonde_place_name(evidence->report, largest->total.track).text);
 }
 
 static void describe_lead(const sonde_evidence *evidence, const sonde_conclusion *lead,
@@ -73,7 +81,8 @@ static void describe_lead(const sonde_evidence *evidence, const sonde_conclusion
     g_string_append_printf(text, " %s %s", lead->advice.claim->str, lead->advice.action->str);
     int64_t rest_ns = evidence->length_ns - lead->advice.recoverable_ns;
     if (!lead->rule->is_neutral && sonde_reaches(evidence, rest_ns, 1))
-        g_string_append_printf(text, " That gives at most %.3g times the speed.",
+        g_string_append_printf(text, " That gives back at most %s, for %.3g times the speed.",
+                               sonde_format_time(lead->advice.recoverable_ns).text,
                                (double)evidence->length_ns / (double)rest_ns);
 }
 

@@ -7,6 +7,7 @@
 
 #define SONDE_ABSENT INT64_MIN
 #define SONDE_RECENT_THREADS 4
+#define SONDE_RECENT_TRANSFERS 32
 
 typedef struct sonde_lane sonde_lane;
 
@@ -26,6 +27,7 @@ struct sonde_open_span {
     uint16_t flags;
     uint8_t kind, action, activity;
     bool absorbs;
+    bool is_transfer; // It reads or writes some bytes.
     bool is_numbered; // A collective that has a sequence number.
 };
 
@@ -94,6 +96,11 @@ typedef struct {
 } sonde_lock;
 
 typedef struct {
+    sonde_mark start;
+    uint32_t name_id;
+} sonde_transfer;
+
+typedef struct {
     sonde_node_id node;
     bool is_inferred, is_handover;
 } sonde_cause;
@@ -105,7 +112,8 @@ typedef struct {
     sonde_lane **lanes;        // By track.
     sonde_process **processes; // By track.
     GPtrArray *open;           // A heap of spans, by end.
-    GPtrArray *spare;
+    sonde_open_span *next;     // Room for the span that is being added.
+    sonde_open_span *spare;    // A list, by `outer`.
     uint64_t serial;
     sonde_recent *launches;    // Of sonde_launch, by process and correlation.
     sonde_recent *locks;       // Of sonde_lock, by process and object.
@@ -114,6 +122,8 @@ typedef struct {
     GHashTable *threads;       // Lanes, by their track's host and number.
     GPtrArray *finished;       // Threads that have ended, and that nobody has waited for.
     sonde_lane *latest_thread, *latest_caller;
+    sonde_transfer transfers[SONDE_RECENT_TRANSFERS]; // A ring of the latest reads and writes.
+    uint64_t transfer_count;
 } sonde_builder;
 
 // lanes.c
@@ -191,6 +201,10 @@ sonde_cause sonde_thread_resumes(sonde_builder *builder, sonde_lane *thread, int
 // The thread that ended a wait for a lock, a condition or a thread.
 sonde_cause sonde_waker(sonde_builder *builder, sonde_lane *thread, const sonde_open_span *wait);
 void sonde_thread_may_have_finished(sonde_builder *builder, sonde_lane *thread);
+// Notes a read or a write, and later finds the process at the other end of a pipe that blocked it.
+void sonde_transfer_begin(sonde_builder *builder, sonde_lane *thread, sonde_open_span *span);
+sonde_cause sonde_other_end(const sonde_builder *builder, const sonde_lane *thread,
+                            const sonde_open_span *span);
 // Notes an arrival at a collective, and later finds the rank that arrived last.
 void sonde_collective_begin(sonde_builder *builder, sonde_lane *lane, const sonde_event *event,
                             sonde_open_span *span);

@@ -66,19 +66,22 @@ static void cover_recording(sonde_builder *builder, const sonde_filter *filter)
     recording = sonde_range_intersect(sonde_range_intersect(recording, USABLE_TIME), filter->range);
     if (!json_object_get(meta, SONDE_META_COMMAND) || !sonde_range_length(recording))
         return;
+    // The launched process has the first track, though a child's thread may come before its own.
+    sonde_lane *launched = NULL;
     for (sonde_track_id id = 1; id <= sonde_report_track_count(graph->report); id++) {
         const sonde_track *track = sonde_report_track(graph->report, id);
         if (track->info.role != SONDE_TRACK_THREAD || track->device ||
             !sonde_filter_has_track(filter, graph->report, id))
             continue;
         sonde_lane *thread = builder->lanes[id];
-        if (thread->thread.is_main) {
-            thread->ended_ns = MAX(thread->last_ns, recording.end_ns);
-            thread->ended = sonde_lane_advance(builder, thread, thread->ended_ns);
-            graph->run.start_ns = MIN(graph->run.start_ns, recording.start_ns);
-            return;
-        }
+        if (thread->thread.is_main && (!launched || track->process < launched->track->process))
+            launched = thread;
     }
+    if (!launched)
+        return;
+    launched->ended_ns = MAX(launched->last_ns, recording.end_ns);
+    launched->ended = sonde_lane_advance(builder, launched, launched->ended_ns);
+    graph->run.start_ns = MIN(graph->run.start_ns, recording.start_ns);
 }
 
 // Where there is device work, threads that have no part in it do not end the run.
@@ -150,12 +153,10 @@ sonde_graph *sonde_graph_new(sonde_report *report, const sonde_filter *filter,
         .graph = graph,
         .absorbs = absorbs,
         .context = context,
-
         .launches = sonde_recent_new(sizeof(sonde_launch)),
         .locks = sonde_recent_new(sizeof(sonde_lock)),
         .collectives = sonde_recent_new(sizeof(sonde_mark)),
         .ordinals = sonde_recent_new(sizeof(int64_t)),
-
         .finished = g_ptr_array_new(),
     };
     sonde_lanes_init(&builder);
@@ -165,7 +166,6 @@ sonde_graph *sonde_graph_new(sonde_report *report, const sonde_filter *filter,
     sonde_recent_free(builder.locks);
     sonde_recent_free(builder.collectives);
     sonde_recent_free(builder.ordinals);
-
     g_ptr_array_unref(builder.finished);
     return ok ? g_steal_pointer(&graph) : NULL;
 }

@@ -87,6 +87,7 @@ typedef struct {
     sonde_range run;
     sonde_node_id last;      // Where the run ends.
     sonde_node_id last_work; // Where the last device operation ends.
+    sonde_api api;           // Of the device work.
     int64_t longest_lock_wait_ns;
     uint64_t longest_lock_wait; // Its sonde_event.id.
 } sonde_graph;

@@ -8,6 +8,8 @@
 #define BURST_GAP_MOMENTS 8
 // A shorter join found its thread finished.
 #define MIN_JOIN_NS (200 * SONDE_NS_PER_US)
+// A shorter read or write did not wait for another process.
+#define MIN_BLOCKED_NS SONDE_NS_PER_MS
 #define MAX_FINISHED_THREADS 64
 
 static sonde_cause handover_from(const sonde_lane *thread)
@@ -184,10 +186,41 @@ sonde_cause sonde_waker(sonde_builder *builder, sonde_lane *thread, const sonde_
     return cause;
 }
 
+void sonde_transfer_begin(sonde_builder *builder, sonde_lane *thread, sonde_open_span *span)
+{
+    span->is_transfer = true;
+    builder->transfers[builder->transfer_count++ % SONDE_RECENT_TRANSFERS] =
+        (sonde_transfer){{thread, span->range.start_ns, span->start}, span->name_id};
+}
+
+// A trace does not say which descriptors are pipes. But a read that lasts until another process
+// writes, for the first time since the read began, waited for that write; and the other way round.
+sonde_cause sonde_other_end(const sonde_builder *builder, const sonde_lane *thread,
+                            const sonde_open_span *span)
+{
+    // What a process with a device waits for is its input, whoever makes it.
+    if (sonde_range_length(span->range) < MIN_BLOCKED_NS || thread->process->streams->len)
+        return (sonde_cause){0};
+    const sonde_transfer *waker = NULL;
+    for (uint64_t age = 1; age <= MIN(builder->transfer_count, SONDE_RECENT_TRANSFERS); age++) {
+        const sonde_transfer *other =
+            &builder->transfers[(builder->transfer_count - age) % SONDE_RECENT_TRANSFERS];
+        if (other->start.time_ns <= span->range.start_ns)
+            break;
+        if (waker && other->start.lane == waker->start.lane && other->name_id == waker->name_id)
+            return (sonde_cause){0};
+        if (!waker && other->start.lane->process != thread->process &&
+            other->name_id != span->name_id)
+            waker = other;
+    }
+    if (!waker || !sonde_ends_wait(span->range, waker->start.time_ns))
+        return (sonde_cause){0};
+    return (sonde_cause){waker->start.node, .is_inferred = true, .is_handover = true};
+}
+
 void sonde_collective_begin(sonde_builder *builder, sonde_lane *lane, const sonde_event *event,
                             sonde_open_span *span)
 {
-
     sonde_text communicator = sonde_event_text(event, SONDE_ARG_COMMUNICATOR);
     sonde_text operation = sonde_event_text(event, SONDE_ARG_COLLECTIVE);
     uint32_t series = 31 * g_str_hash(communicator.data) +

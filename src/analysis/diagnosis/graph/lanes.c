@@ -79,8 +79,7 @@ void sonde_lanes_init(sonde_builder *builder)
     builder->lanes = g_new0(sonde_lane *, sonde_report_track_count(report) + 1);
     builder->processes = g_new0(sonde_process *, sonde_report_track_count(report) + 1);
     builder->threads = g_hash_table_new(hash_thread, threads_equal);
-    builder->open = g_ptr_array_new();
-    builder->spare = g_ptr_array_new_with_free_func(g_free);
+    builder->open = g_ptr_array_new_with_free_func(g_free);
     for (sonde_track_id id = 1; id <= sonde_report_track_count(report); id++) {
         const sonde_track *track = sonde_report_track(report, id);
         bool has_spans = track->types & SONDE_BIT(SONDE_SPAN);
@@ -111,8 +110,12 @@ void sonde_lanes_free(sonde_builder *builder)
     g_hash_table_unref(builder->threads);
     g_free(builder->lanes);
     g_free(builder->processes);
-    g_ptr_array_extend_and_steal(builder->spare, builder->open);
-    g_ptr_array_unref(builder->spare);
+    g_ptr_array_unref(builder->open);
+    g_free(builder->next);
+    while (builder->spare) {
+        g_autofree sonde_open_span *span = builder->spare;
+        builder->spare = span->outer;
+    }
 }
 
 sonde_node_id sonde_lane_advance(sonde_builder *builder, sonde_lane *lane, int64_t now_ns)
@@ -138,16 +141,20 @@ static bool ends_before(const void *first, const void *second)
 
 sonde_open_span *sonde_spare_span(sonde_builder *builder)
 {
-    if (!builder->spare->len)
-        g_ptr_array_add(builder->spare, g_new(sonde_open_span, 1));
-    return builder->spare->pdata[builder->spare->len - 1];
+    if (!builder->next && builder->spare) {
+        builder->next = builder->spare;
+        builder->spare = builder->spare->outer;
+    } else if (!builder->next) {
+        builder->next = g_new(sonde_open_span, 1);
+    }
+    return builder->next;
 }
 
 void sonde_lane_open(sonde_builder *builder, sonde_lane *lane, sonde_open_span *span)
 {
     if (lane->depth == MAX_DEPTH)
         return;
-    g_ptr_array_steal_index_fast(builder->spare, builder->spare->len - 1);
+    builder->next = NULL;
     span->lane = lane;
     span->outer = lane->top;
     if (lane->top)
@@ -164,7 +171,8 @@ static void forget(sonde_builder *builder, sonde_open_span *span)
     if (span->outer)
         span->outer->inner = span->inner;
     span->lane->depth--;
-    g_ptr_array_add(builder->spare, span);
+    span->outer = builder->spare;
+    builder->spare = span;
 }
 
 void sonde_lanes_close_until(sonde_builder *builder, int64_t now_ns)

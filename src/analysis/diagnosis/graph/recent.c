@@ -1,86 +1,80 @@
 #include "analysis/diagnosis/graph/recent.h"
 
+#include <stdbool.h>
 #include <string.h>
 
-// The value follows it.
+// Entries are numbered from 1 as they come, and the value follows each.
 typedef struct {
     uint64_t scope, id;
+    uint64_t older; // The entry before it in its bucket.
 } entry;
 
-typedef struct {
-    GHashTable *index;
-    char *entries;
-} generation;
-
-// When the young generation is full, the old one is emptied and takes its place.
+// New entries overwrite the oldest, which ends the chains that lead to them. Nothing is ever
+// removed or rehashed: with a GHashTable, that took a tenth of a whole diagnosis.
 struct sonde_recent {
-    size_t value_size;
-    generation young, old;
-    size_t young_count;
+    size_t entry_size;
+    uint64_t count;
+    uint64_t *buckets; // The latest entry of each.
+    char *entries;
 };
 
-static guint hash_entry(gconstpointer data)
+static uint64_t *bucket_of(const sonde_recent *map, uint64_t scope, uint64_t id)
 {
-    const entry *key = data;
     const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
     // Consecutive ids stay neighbours, which spares the cache.
-    return key->id + (((key->scope ^ (key->id >> 32 << 24)) * golden_ratio) >> 32);
+    uint64_t hash = id + (((scope << 40 ^ id / SONDE_RECENT_KEYS) * golden_ratio) >> 32);
+    return &map->buckets[hash % SONDE_RECENT_KEYS];
 }
 
-static gboolean entries_equal(gconstpointer a, gconstpointer b)
+static entry *entry_at(const sonde_recent *map, uint64_t number)
 {
-    return memcmp(a, b, sizeof(entry)) == 0;
-}
-
-static generation new_generation(size_t value_size)
-{
-    return (generation){g_hash_table_new(hash_entry, entries_equal),
-                        g_malloc_n(SONDE_RECENT_KEYS, sizeof(entry) + value_size)};
+    return (entry *)(map->entries + number % SONDE_RECENT_KEYS * map->entry_size);
 }
 
 sonde_recent *sonde_recent_new(size_t value_size)
 {
+    size_t entry_size = sizeof(entry) + value_size;
     sonde_recent *map = g_new(sonde_recent, 1);
-    *map = (sonde_recent){value_size, new_generation(value_size), new_generation(value_size)};
+    *map = (sonde_recent){entry_size, 0, g_new0(uint64_t, SONDE_RECENT_KEYS),
+                          g_malloc_n(SONDE_RECENT_KEYS, entry_size)};
     return map;
 }
 
 void *sonde_recent_find(sonde_recent *map, uint64_t scope, uint64_t id)
 {
-    const entry key = {scope, id};
-    entry *found = g_hash_table_lookup(map->young.index, &key);
-    if (!found)
-        found = g_hash_table_lookup(map->old.index, &key);
-    return found ? found + 1 : NULL;
+    uint64_t number = *bucket_of(map, scope, id);
+    while (number && map->count - number < SONDE_RECENT_KEYS) {
+        entry *found = entry_at(map, number);
+        if (found->id == id && found->scope == scope)
+            return found + 1;
+        number = found->older;
+    }
+    return NULL;
 }
 
 void *sonde_recent_replace(sonde_recent *map, uint64_t scope, uint64_t id)
 {
-    if (map->young_count == SONDE_RECENT_KEYS) {
-        generation emptied = map->old;
-        g_hash_table_remove_all(emptied.index);
-        map->old = map->young;
-        map->young = emptied;
-        map->young_count = 0;
-    }
-    size_t offset = map->young_count++ * (sizeof(entry) + map->value_size);
-    entry *added = (entry *)(map->young.entries + offset);
-    *added = (entry){scope, id};
-    g_hash_table_add(map->young.index, added);
+    uint64_t *bucket = bucket_of(map, scope, id);
+    entry *added = entry_at(map, ++map->count);
+    // A key that is replaced again and again must not lengthen its chain.
+    const entry *latest = entry_at(map, *bucket);
+    bool repeats = *bucket && map->count - *bucket < SONDE_RECENT_KEYS && latest->id == id &&
+                   latest->scope == scope;
+    *added = (entry){scope, id, repeats ? latest->older : *bucket};
+    *bucket = map->count;
     return added + 1;
 }
 
 void *sonde_recent_put(sonde_recent *map, uint64_t scope, uint64_t id)
 {
     void *value = sonde_recent_find(map, scope, id);
-    return value ? value : memset(sonde_recent_replace(map, scope, id), 0, map->value_size);
+    return value ? value
+                 : memset(sonde_recent_replace(map, scope, id), 0, map->entry_size - sizeof(entry));
 }
 
 void sonde_recent_free(sonde_recent *map)
 {
-    g_hash_table_unref(map->young.index);
-    g_hash_table_unref(map->old.index);
-    g_free(map->young.entries);
-    g_free(map->old.entries);
+    g_free(map->buckets);
+    g_free(map->entries);
     g_free(map);
 }

@@ -7,8 +7,8 @@
 
 typedef struct sonde_recent sonde_recent;
 
-// At least this many of the latest keys are kept.
-#define SONDE_RECENT_KEYS (1 << 17)
+// This many of the latest keys are kept.
+#define SONDE_RECENT_KEYS (1 << 18)
 
 sonde_recent *sonde_recent_new(size_t value_size);
 // A value is valid until the next put. NULL if absent.

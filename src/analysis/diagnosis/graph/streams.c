@@ -173,6 +173,7 @@ static void add_operation(sonde_builder *builder, sonde_operation operation)
 static void begin_work(sonde_builder *builder, sonde_lane *stream, const sonde_event *event,
                        sonde_open_span *span)
 {
+    builder->graph->api = event->api;
     bool is_inferred = false;
     const sonde_launch launch = find_launch(builder, stream, span, &is_inferred);
     note_awaited_stream(stream, event);
@@ -218,7 +219,6 @@ void sonde_stream_begin(sonde_builder *builder, sonde_lane *stream, const sonde_
 
 void sonde_stream_end(sonde_builder *builder, sonde_lane *stream, const sonde_open_span *span)
 {
-
     bool communicates = span->activity == SONDE_DOING_COMMUNICATION;
     sonde_cause peer = communicates ? sonde_last_arrival(builder, stream, span) : (sonde_cause){0};
     sonde_lane_append(builder, stream, span->range.end_ns, peer)->is_milestone = true;

@@ -39,6 +39,9 @@ static sonde_activity activity_of(const sonde_event *event)
     };
     if (event->action < SONDE_ACTION_COUNT && by_action[event->action])
         return by_action[event->action];
+    // MPI moves the data inside the call, where other libraries only launch it.
+    if (event->api == SONDE_API_MPI && event->flags & SONDE_FLAG_COMMUNICATION)
+        return SONDE_DOING_COMMUNICATION;
     if (event->kind == SONDE_KIND_API || event->action == SONDE_ACTION_LAUNCH)
         return activity_of_call(event);
     return by_kind[event->kind];
@@ -168,6 +171,8 @@ void sonde_thread_begin(sonde_builder *builder, sonde_lane *thread, const sonde_
         note_lock_call(builder, thread, event, span);
     if (event->kind == SONDE_KIND_COLLECTIVE)
         sonde_collective_begin(builder, thread, event, span);
+    if (event->action == SONDE_ACTION_IO && sonde_event_int(event, SONDE_ARG_BYTES, 0) > 0)
+        sonde_transfer_begin(builder, thread, span);
     inherit(builder, span, parent);
     sonde_lane_open(builder, thread, span);
 }
@@ -181,6 +186,8 @@ static sonde_cause cause_of_end(sonde_builder *builder, sonde_lane *thread,
         return sonde_waker(builder, thread, span);
     if (span->kind == SONDE_KIND_COLLECTIVE)
         return sonde_last_arrival(builder, thread, span);
+    if (span->is_transfer && span->activity == SONDE_DOING_IO)
+        return sonde_other_end(builder, thread, span);
     if (span->kind == SONDE_KIND_API)
         return sonde_awaited_work(builder, thread, span);
     return (sonde_cause){0};

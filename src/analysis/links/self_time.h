@@ -13,7 +13,7 @@ typedef struct {
     uint8_t kind;
     uint8_t action; // Its own, or else that of the nearest span around it that has one.
     bool is_wait;
-    bool is_first; // Of its span. Every span has a first piece, though it may be empty.
+    bool is_first; // Of its span. Every span begins with such a piece, which is empty.
     uint64_t id;   // Of its span.
 } sonde_self_piece;
 

@@ -1,4 +1,4 @@
-// A population grows towards the capacity of each cell of a map.
+// A population grows towards the capacity of each cell of an island, in a large map.
 //
 // Problem: every step uploads the map and downloads it again, with calls that block.
 // Fix:     the map stays on the device until the end.
@@ -7,14 +7,17 @@
 #include "example.h"
 
 enum {
-    CELLS = 1 << 21,
-    STEPS = 150
+    CELLS = 1 << 22,
+    ISLAND_CELLS = 1 << 17,
+    STEPS = 80
 };
 
 static const char source[] = "kernel void grow(global float *population) {\n"
                              "    size_t i = get_global_id(0);\n"
                              "    float now = population[i];\n"
-                             "    population[i] = now + 0.03f * now * (1.0f - now / 500.0f);\n"
+                             "    for (int season = 0; season < 8; season++)\n"
+                             "        now += 0.007f * now * (1.0f - now / 500.0f);\n"
+                             "    population[i] = now;\n"
                              "}\n";
 
 static void upload(const example *cl, cl_mem map, const float *cells)
@@ -44,16 +47,16 @@ int main(int argc, char **argv)
     for (int step = 0; step < STEPS; step++) {
         sonde_step_begin(step);
         if (fixed) {
-            example_launch(&cl, grow, 0, CELLS);
+            example_launch(&cl, grow, 0, ISLAND_CELLS);
             CHECK(clFinish(cl.queue));
         } else {
             upload(&cl, map, cells);
-            example_launch(&cl, grow, 0, CELLS);
+            example_launch(&cl, grow, 0, ISLAND_CELLS);
             download(&cl, map, cells);
         }
         sonde_step_end();
     }
-    example_print_mean(&cl, "mean population", map, CELLS);
+    example_print_mean(&cl, "mean population", map, ISLAND_CELLS);
 
     free(cells);
     CHECK(clReleaseMemObject(map));

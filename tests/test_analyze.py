@@ -93,6 +93,48 @@ def test_a_slow_step_is_found_with_its_cause(sonde, tmp_path):
     assert columns(rows, "Name", "Time (ns)") == [("save", 1510 * US), ("gemm", 1000 * US)]
 
 
+def test_a_slow_step_ranks_after_the_stall_that_makes_it(sonde, tmp_path):
+    trace, now = Trace(), 0
+    for step in range(STEPS):
+        stall, kernel = (5000, 1100) if step in (3, 6) else (0, 1000)
+        trace.step(step, now, stall + kernel)
+        trace.span("user_annotation", "enumerate(DataLoader)#next", now, stall)
+        trace.kernel("gemm", now + stall, kernel)
+        call(trace, "cudaStreamSynchronize", now + stall + 1, kernel - 1)
+        now += stall + kernel
+    found = findings(sonde, trace.save(tmp_path / "stalls.json"))
+    assert columns(found, "Rule")[:2] == [("input_pipeline",), ("slow_step",)]
+    assert "Load further ahead" in found[1]["Fix"]
+
+
+@pytest.mark.parametrize("launch", ["cudaLaunchKernel", "cudaGraphLaunch"])
+def test_graphs_are_advised_only_where_there_are_none(sonde, tmp_path, launch):
+    trace = Trace()
+    for start in range(0, 8000, 1000):
+        trace.step(start, start, 1000)
+        for i in range(30):
+            if i == 0 or launch == "cudaLaunchKernel":
+                call(trace, launch, start + 800 + 5 * i, 1)
+            trace.span("kernel", "add", start + 802 + 5 * i, 4, pid=0, tid=7, device=0, stream=7,
+                       correlation=trace.correlation)
+    top = findings(sonde, trace.save(tmp_path / "launches.json"))[0]
+    assert top["Rule"] == "host_bound" and "batches" not in top["Fix"]
+    assert ("graph" in top["Fix"]) == (launch == "cudaLaunchKernel")
+
+
+def test_a_host_that_sets_the_pace_is_named_though_the_device_is_mostly_busy(sonde, tmp_path):
+    trace = Trace()
+    for start in range(0, 20_000, 1000):
+        trace.span("cpu_op", "prepare", start, 990)
+        trace.kernel("gemm", start + 995, 800, at=start + 992)
+    assert findings(sonde, trace.save(tmp_path / "paced.json"))[0]["Rule"] == "host_bound"
+
+
+def test_the_verdict_alone_is_just_a_paragraph(sonde, tmp_path):
+    text = sonde("analyze", "-r", "verdict", loop(tmp_path)).stdout
+    assert text.startswith("Device-bound: ") and "\n\n" not in text
+
+
 @pytest.mark.parametrize("skew", [-7, 7])
 def test_a_device_clock_that_is_off_changes_no_verdict(sonde, tmp_path, skew):
     assert columns(findings(sonde, loop(tmp_path, skew=skew)), "Rule") == [("device_bound",)]

@@ -2,6 +2,7 @@
 real findings of its own, so these tests look at the planted cause and allow a few attempts."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -35,6 +36,8 @@ def test_the_planted_problem_is_found_and_its_fix_is_seen(sonde, name, planted):
     before = next((found for found in (gains(sonde, planted, program) for _ in range(ATTEMPTS))
                    if list(found)[:1] == [planted]), None)
     assert before
+    fixes = " ".join(row["Fix"] for row in sonde.json("analyze", "-r", "findings", "run.sonde"))
+    assert not re.search(r"\b(graph|streams?|batches|num_workers)\b", fixes)  # It is OpenCL.
     # What load leaves of the finding is far smaller than what was planted.
     assert any(gains(sonde, planted, program, "--fixed").get(planted, 0) < before[planted] / 2
                for _ in range(ATTEMPTS))

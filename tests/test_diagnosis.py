@@ -68,6 +68,8 @@ def test_saxpy_has_blocking_copies_and_small_grids(diagnose):
     assert "15 blocking copies from or to pageable memory move 3.93 GB in 285 ms" in found.verdict
     assert "5 launches of saxpy have at most 2 blocks on 108 compute units" in found.verdict
     assert {"blocking_copy", "small_grid"} <= set(found.findings)
+    assert "MPI_Send" in found.findings["exposed_communication"]["Summary"]
+    assert "gradients" not in found.text and "batch" not in found.text
 
 
 def test_cloverleaf_is_device_bound_despite_its_synchronisations(diagnose):

@@ -33,6 +33,14 @@ class Page(HTMLParser):
                 if re.fullmatch(r"c\d+", attributes.get("class", "")) and tag == "span"]
 
 
+def test_the_page_names_its_inputs_as_text(sonde, tmp_path):
+    make(tmp_path / "<b>.json")
+    make(tmp_path / "after.json")
+    for command in ("analyze", "stats", "info", "diff"):
+        page = Page(sonde(command, "-f", "html", "<b>.json", "after.json").stdout)
+        assert page.texts.count(f"sonde {command} <b>.json, after.json") == 2  # Title and heading.
+
+
 def make(path, steps=1):
     trace = Trace(device=NAME)
     for step in range(steps):

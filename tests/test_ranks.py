@@ -35,6 +35,12 @@ def job(folder, host=lambda rank, step: 100, device=lambda rank, step: 500, rank
     return folder
 
 
+def test_a_comparison_says_that_a_rank_became_late(sonde, tmp_path):
+    runs = job(tmp_path / "before"), job(tmp_path / "after", host=late(1, 900))
+    rows = sonde.json("diff", "-r", "confounds", *runs)
+    assert ("slow_rank", "none", "rank 1") in columns(rows, "Name", "Before", "After")
+
+
 def late(late_rank, by, usual=100):
     return lambda rank, step: usual + by * (rank == late_rank)
 

@@ -1,5 +1,6 @@
 // What else differs between two runs, or limits what comparing them can say.
 #include "analysis/diff/comparison.h"
+#include "analysis/ranks/ranks.h"
 
 #define MATCHED_SHARE 0.5       // With less kernel time in common names, rows cannot be paired.
 #define OUTSIDE_STEPS_SHARE 0.1 // More kernel time than this outside steps is worth a word.
@@ -263,6 +264,27 @@ static void add_trust(GArray *confounds, const sonde_run *runs)
             "Events are missing from a run, so its times are too low.", true);
 }
 
+static char *slow_rank(const sonde_run *run, const sonde_filter *filter)
+{
+    GData *shared = NULL;
+    const sonde_job *job = sonde_job_of(run->report, filter, &shared, NULL);
+    char *text = job && job->slowest ? g_strdup_printf("rank %d", job->slowest->rank)
+                                     : g_strdup(job ? "none" : "unknown");
+    g_datalist_clear(&shared);
+    return text;
+}
+
+// The others' wait for a late rank shows as a change in their collectives.
+static void add_slow_rank(GArray *confounds, const sonde_comparison *comparison)
+{
+    g_autofree char *before = slow_rank(&comparison->runs[SONDE_BEFORE], comparison->filter);
+    g_autofree char *after = slow_rank(&comparison->runs[SONDE_AFTER], comparison->filter);
+    if (!g_str_equal(before, after))
+        add(confounds, "slow_rank", g_steal_pointer(&before), g_steal_pointer(&after),
+            "In one run a late rank keeps the others waiting, which counts as time in their "
+            "collectives; 'sonde analyze' says why it is late.", true);
+}
+
 // These change between any two shells, and mean nothing for speed.
 static bool is_incidental(const char *variable)
 {
@@ -311,6 +333,7 @@ GArray *sonde_confounds_find(const sonde_comparison *comparison)
     add_steps(confounds, comparison);
     add_trust(confounds, comparison->runs);
     add_properties(confounds, comparison->runs);
+    add_slow_rank(confounds, comparison);
     add_kernel_coverage(confounds, comparison);
     add_shapes(confounds, comparison->items[SONDE_BY_OPERATOR]);
     add_environment(confounds, comparison->runs);

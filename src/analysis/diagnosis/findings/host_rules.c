@@ -15,6 +15,7 @@
 #define SLOW_STEP_EXCESS 2
 
 #define PROGRAM_CODE (SONDE_DOING(HOST_CODE) | SONDE_DOING(PYTHON) | SONDE_DOING(OPERATOR))
+#define STALLS (SONDE_DOING(LOCK) | SONDE_DOING(INPUT) | SONDE_DOING(IO) | SONDE_DOING(SLEEP))
 
 static const char *fewer_launches(const sonde_evidence *evidence)
 {
@@ -278,6 +279,10 @@ static bool examine_slow_step(const sonde_evidence *evidence, sonde_advice *advi
     g_string_printf(advice->details, " The worst is %s, at %s.", advice->where.text,
                     sonde_format_time(sonde_range_length(worst->range)).text);
     sonde_activity excess = describe_difference(evidence, worst, usual, advice->details);
+    // Where one kind of stall makes the slow steps, they are its symptom and rank after it.
+    int64_t stalls_ns = sonde_host_gain(evidence, evidence->path->by_cause[excess].time_ns);
+    if (SONDE_BIT(excess) & STALLS && stalls_ns > advice->recoverable_ns / 2)
+        advice->recoverable_ns = MIN(advice->recoverable_ns, stalls_ns);
     g_string_printf(advice->action,
                     "%s; -r critical_path --filter-time %" G_GINT64_FORMAT "/%" G_GINT64_FORMAT
                     " shows the worst step.",

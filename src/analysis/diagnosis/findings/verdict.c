@@ -113,7 +113,7 @@ static void describe_start_up(const sonde_evidence *evidence, GString *text)
 static const char *headline(const sonde_evidence *evidence, const sonde_conclusion *lead)
 {
     int64_t half_ns = evidence->length_ns / 2;
-    if (lead && lead->rule == &sonde_host_bound && lead->advice.recoverable_ns < half_ns)
+    if (lead && lead->rule == &sonde_host_bound && evidence->budget.busy_ns > half_ns)
         return "Partly host-bound";
     if (lead)
         return lead->rule->headline;

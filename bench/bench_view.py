@@ -1,6 +1,7 @@
 """The viewer on 4 and 40 million events: what it costs must follow the screen, not the report."""
 
 import gzip
+import http.client
 import json
 import os
 import re
@@ -8,9 +9,11 @@ import shutil
 import statistics
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import measure
 
@@ -61,9 +64,29 @@ def browse(tour: str, report: Path) -> Any:
     return json.loads(measure.run(["node", script, tour, report]).output)
 
 
+def replay(report: Path, urls: list[str]) -> list[float]:
+    """Time a tour's queries on a fresh server, with no browser competing for the cores."""
+    command = ["timeout", "600", str(measure.SONDE), "view", "--no-open", str(report)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout
+        address = urlsplit(server.stdout.readline().strip())
+        connection = http.client.HTTPConnection(address.netloc)
+        times = []
+        for url in map(urlsplit, urls):
+            start = time.perf_counter()
+            connection.request("GET", f"{url.path}?{url.query}&{address.query}")
+            response = connection.getresponse()
+            response.read()
+            times.append(1000 * (time.perf_counter() - start))
+            assert response.status == 200
+        server.terminate()
+    return times
+
+
 def main() -> None:
     measure.start("Viewer")
-    os.environ.update(SONDE=str(measure.SONDE), CHROMIUM=shutil.which("chromium") or "chromium")
+    os.environ.update(SONDE=str(measure.SONDE), CHROMIUM=shutil.which("chromium") or "chromium",
+                      XDG_STATE_HOME=str(measure.WORK))
     reports = {size: repeated_report(times) for size, times in REPEATS.items()}
     tours = measure.interleave(
         {size: partial(browse, "move", report) for size, report in reports.items()}, ROUNDS)
@@ -75,7 +98,7 @@ def main() -> None:
             for size in REPEATS)
         measure.target(f"{name}, 40 million over 4 million", large / small, 1.5)
     for size in REPEATS:
-        queries = [ms for tour in tours[size] for ms in tour["query"]]
+        queries = [ms for tour in tours[size] for ms in replay(reports[size], tour["urls"])]
         measure.show(f"viewport query, {size} events", queries, "ms")
         measure.target("viewport query, 95th percentile (ms)",
                        statistics.quantiles(queries, n=20)[-1], FRAME_MS)

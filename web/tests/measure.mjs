@@ -29,23 +29,6 @@ async function moveInPage(steps) {
   return { ...result, urls: fetched.filter((url) => url.includes("viewport")) };
 }
 
-/** Times the same queries on a fresh server, with no browser competing for the cores. */
-async function replay(viewer, report, urls) {
-  await viewer.page.close();
-  await viewer.serve(report);
-  const { origin, searchParams } = new URL(viewer.url);
-  const headers = { Authorization: `Bearer ${searchParams.get("token")}` };
-  const ask = async (path) => (await fetch(origin + path, { headers })).arrayBuffer();
-  await ask("/api/session");
-  const times = [];
-  for (const { pathname, search } of urls.map((url) => new URL(url))) {
-    const began = performance.now();
-    await ask(pathname + search);
-    times.push(performance.now() - began);
-  }
-  return times;
-}
-
 /** What reads the whole report. */
 async function work(viewer) {
   const { page } = viewer;
@@ -85,14 +68,10 @@ try {
     startMs + (await eventually(async () => (await page.evaluate(painted)).valueOf())),
   ];
   await viewer.settle();
-  const { urls = [], ...result } = await (tour === "move"
-    ? page.evaluate(moveInPage, ZOOM_STEPS)
-    : work(viewer));
+  const result = await (tour === "move" ? page.evaluate(moveInPage, ZOOM_STEPS) : work(viewer));
   const status = readFileSync(`/proc/${viewer.server.pid}/status`, "utf8");
   const peak = Number(/VmHWM:\s*(\d+)/.exec(status)[1]);
-  console.log(
-    JSON.stringify({ ...result, paint, peak, query: await replay(viewer, report, urls) }),
-  );
+  console.log(JSON.stringify({ ...result, paint, peak }));
 } finally {
   await viewer.close();
   await browser.close();

@@ -173,6 +173,18 @@ def test_ascend_folders_count_each_kernel_once_and_gain_its_details(sonde, share
     assert sum("shapes" in kernel.means for kernel in kernels) == 2 * len(shaped)
 
 
+@pytest.mark.parametrize("others", [[], ["kernel_details.csv"]])
+def test_an_ascend_folder_may_hold_a_database_and_no_timeline(sonde, shared, tmp_path, others):
+    output = tmp_path / "run/ASCEND_PROFILER_OUTPUT"
+    for name in "profiler.db", *others:
+        write(output / name, (shared / f"traces/ascend/torch-npu-{name}").read_bytes())
+    files = sorted(output.iterdir())
+    for inputs in ["run"], files:
+        trace = Imported(sonde, *inputs)
+        assert len(trace.work("kernel")) == 187 and trace.where(kind="operator")
+    assert sorted(output.iterdir()) == files
+
+
 def test_only_the_last_msprof_export_counts(sonde, shared, tmp_path):
     output = tmp_path / "PROF_1/mindstudio_profiler_output"
     for stamp in ("20260511093035", "20260512000000"):

@@ -40,6 +40,8 @@ extern const sonde_importer *const sonde_importers[];
 
 // The first importer that recognises `head`, or NULL.
 const sonde_importer *sonde_find_importer(sonde_text head);
+// By the tables of an uncompressed SQLite file, whose list may lie past its head. NULL if unknown.
+const sonde_importer *sonde_find_database_importer(const char *path);
 
 extern const sonde_importer sonde_report_importer, sonde_trace_event_importer, sonde_nsys_importer,
     sonde_ascend_db_importer, sonde_ascend_csv_importer;

@@ -102,9 +102,15 @@ static bool is_trace_database(sonde_text head)
     return false;
 }
 
-static const sonde_importer *choose_importer(sonde_text head, bool is_expected)
+static const sonde_importer *choose_importer(const char *path, sonde_input *input, bool is_expected)
 {
+    sonde_text head = sonde_input_head(input);
     const sonde_importer *importer = sonde_find_importer(head);
+    if (importer == &sonde_nsys_importer && sonde_input_is_plain(input)) {
+        const sonde_importer *by_tables = sonde_find_database_importer(path);
+        if (by_tables)
+            return by_tables;
+    }
     if (is_expected)
         return !importer && sonde_looks_like_json(head) ? &sonde_trace_event_importer : importer;
     return importer == &sonde_nsys_importer && !is_trace_database(head) ? NULL : importer;
@@ -132,8 +138,7 @@ static bool add_file(sonde_plan *plan, GPtrArray *group, const char *path, bool 
     if (!input && named)
         return false;
     bool is_expected = named || strstr(strrchr(path, '/'), ".trace.json");
-    sonde_text head = input ? sonde_input_head(input) : sonde_text_of("");
-    const sonde_importer *importer = choose_importer(head, is_expected);
+    const sonde_importer *importer = input ? choose_importer(path, input, is_expected) : NULL;
     if (!importer && named)
         return add_unknown(plan, group, path, input, error);
     if (!importer) {
@@ -148,8 +153,8 @@ static bool add_file(sonde_plan *plan, GPtrArray *group, const char *path, bool 
         .path = g_strdup(path),
         .label = g_strdup(sonde_input_label(input)),
         .importer = importer,
-        .is_ascend_timeline =
-            importer == &sonde_trace_event_importer && sonde_looks_like_ascend(head),
+        .is_ascend_timeline = importer == &sonde_trace_event_importer &&
+                              sonde_looks_like_ascend(sonde_input_head(input)),
         .size = reopens ? status.st_size : 0,
     };
     part->input = reopens ? NULL : g_steal_pointer(&input);

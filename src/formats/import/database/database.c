@@ -6,6 +6,7 @@
 
 #define STRING_CACHE_BYTES ((size_t)16 << 20)
 #define EVENTS_PER_CHECK 8192
+#define OPEN_FLAGS (SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX)
 
 typedef struct {
     int64_t id;
@@ -46,9 +47,8 @@ static char *read_only_uri(const char *path)
 }
 
 // Views, triggers and virtual tables would let the file run queries of its own.
-static void distrust(sonde_database *database)
+static bool distrust(sqlite3 *connection)
 {
-    sqlite3 *connection = database->connection;
     sqlite3_db_config(connection, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_db_config(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
@@ -56,8 +56,22 @@ static void distrust(sonde_database *database)
     sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_drop_modules(connection, NULL);
     sqlite3_limit(connection, SQLITE_LIMIT_LENGTH, SONDE_MAX_TEXT);
-    execute(database, "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cell_size_check = ON;"
-                      "PRAGMA mmap_size = 0; PRAGMA cache_size = -16384");
+    return sqlite3_exec(connection,
+                        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA cell_size_check = ON;"
+                        "PRAGMA mmap_size = 0; PRAGMA cache_size = -16384",
+                        NULL, NULL, NULL) == SQLITE_OK;
+}
+
+bool sonde_database_file_has(const char *path, const char *table)
+{
+    g_autofree char *uri = read_only_uri(path);
+    sqlite3 *connection = NULL;
+    bool has = sqlite3_open_v2(uri, &connection, OPEN_FLAGS, NULL) == SQLITE_OK &&
+               distrust(connection) &&
+               sqlite3_table_column_metadata(connection, NULL, table, NULL, NULL, NULL, NULL, NULL,
+                                             NULL) == SQLITE_OK;
+    sqlite3_close(connection);
+    return has;
 }
 
 static int take_name(void *names, int count, char **values, char **columns)
@@ -98,10 +112,8 @@ sonde_database *sonde_database_open(sonde_source *source, GError **error)
     database->args = g_array_new(false, false, sizeof(sonde_arg));
     database->strings = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     g_autofree char *uri = read_only_uri(path);
-    int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
-    if (sqlite3_open_v2(uri, &database->connection, flags, NULL) == SQLITE_OK)
-        distrust(database);
-    else
+    if (sqlite3_open_v2(uri, &database->connection, OPEN_FLAGS, NULL) != SQLITE_OK ||
+        !distrust(database->connection))
         sonde_database_fail(database);
     if (!database->error)
         survey(database);

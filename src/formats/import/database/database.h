@@ -24,6 +24,7 @@ typedef struct {
 } sonde_database;
 
 // Changes neither the file nor its folder.
+bool sonde_database_file_has(const char *path, const char *table);
 sonde_database *sonde_database_open(sonde_source *source, GError **error);
 void sonde_database_free(sonde_database *database);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sonde_database, sonde_database_free)

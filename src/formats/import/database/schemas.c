@@ -9,10 +9,11 @@ static const struct {
     const char *format;
     const char *table, *columns;
     void (*read)(sonde_database *database);
+    const sonde_importer *importer;
 } schemas[] = {
-    {"sonde-sqlite", "SONDE_EVENTS", "", sonde_read_own_export},
-    {"nsys-sqlite", "StringIds", "id value", sonde_read_nsys},
-    {"ascend-db", "STRING_IDS", "id value", sonde_read_ascend_db},
+    {"sonde-sqlite", "SONDE_EVENTS", "", sonde_read_own_export, &sonde_nsys_importer},
+    {"nsys-sqlite", "StringIds", "id value", sonde_read_nsys, &sonde_nsys_importer},
+    {"ascend-db", "STRING_IDS", "id value", sonde_read_ascend_db, &sonde_ascend_db_importer},
 };
 
 static bool refuse_schema(const sonde_database *database, GError **error)
@@ -45,6 +46,15 @@ static bool run(sonde_source *source, GError **error)
         return false;
     }
     return refuse_schema(database, error);
+}
+
+const sonde_importer *sonde_find_database_importer(const char *path)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(schemas); i++) {
+        if (sonde_database_file_has(path, schemas[i].table))
+            return schemas[i].importer;
+    }
+    return NULL;
 }
 
 static bool is_sqlite(sonde_text head)

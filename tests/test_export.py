@@ -29,7 +29,7 @@ def describe(sonde, report):
     for name in "gpu_trace", "api_trace":
         found[name] = sorted(map(str, found[name]))
     for query in (EVENTS, "SELECT * FROM tracks", "SELECT * FROM problems",
-                  "SELECT * FROM metadata WHERE key != 'displayTimeUnit'"):
+                  "SELECT * FROM metadata"):
         found[query] = sorted(sonde("sql", "-f", "csv", report, query).stdout.splitlines())
     return found
 
@@ -71,7 +71,7 @@ def test_round_trips_of_ranks(sonde, tmp_path):
 
 
 def test_round_trips_of_awkward_values(sonde, tmp_path):
-    args = {"text": "a\"\\\n\x01\u2028é中' " * 3, "empty": "", "none": None, "yes": True,
+    args = {"text": "a\"\\\n\x01\u2028é中' " * 3, "": "", "none": None, "yes": True,
             "tiny": 1e-300, "third": 1 / 3, "whole": 2.0, "low": -2**63, "high": 2**64 - 1,
             "huge": 10**30, "deep": {"a": [1, {"b": "]"}]}, "hex": "0x1f", "word": "inf",
             "inf": float("inf")}
@@ -84,6 +84,7 @@ def test_round_trips_of_awkward_values(sonde, tmp_path):
     exported = json.loads((tmp_path / "json").read_text(), parse_float=Decimal)
     span, = [event for event in exported["traceEvents"] if event["ph"] == "X"]
     assert (span["ts"], span["dur"]) == (Decimal("1736408883704643.212"), Decimal("0.001"))
+    assert span["args"][""] == ""
     assert span["args"]["text"] == args["text"] and span["args"]["high"] == args["high"]
 
 

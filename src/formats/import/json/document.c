@@ -165,14 +165,26 @@ static bool take_top_member(splitter *self)
     return true;
 }
 
+// Brackets around events are passed over, but count towards the limit on nesting.
+static bool opens_too_deep(splitter *self)
+{
+    int depth = 0;
+    for (const char *at = self->at; (*at == '[' || *at == '{') && depth <= SONDE_JSON_MAX_DEPTH;
+         at = skip_space(at + 1))
+        depth++;
+    if (depth > SONDE_JSON_MAX_DEPTH)
+        self->batch->status = SONDE_JSON_TOO_DEEP;
+    return depth > SONDE_JSON_MAX_DEPTH;
+}
+
 static bool take_top_object(splitter *self)
 {
-    if (lacks(self, self->at, OBJECT_LOOKAHEAD))
+    if (lacks(self, self->at, OBJECT_LOOKAHEAD) || opens_too_deep(self))
         return false;
     size_t size = MIN(self->end - self->at, OBJECT_LOOKAHEAD);
     if (sonde_json_is_event_key(skip_space(self->at + 1), self->at + size)) {
-        const char *phase = memmem(self->at, size, "\"ph\"", strlen("\"ph\""));
-        if (phase && !memmem(self->at, phase - self->at, "traceEvents", strlen("traceEvents")))
+        if (memmem(self->at, size, "\"ph\"", strlen("\"ph\"")) &&
+            !memmem(self->at, size, "\"traceEvents\"", strlen("\"traceEvents\"")))
             return take_event(self);
     }
     open_bracket(self, self->at);
@@ -196,7 +208,7 @@ static bool take_next(splitter *self)
         return in_events ? skip_stray_byte(self) : take_top_member(self);
     case '[':
         if (in_events)
-            return skip_stray_byte(self);
+            return !opens_too_deep(self) && skip_stray_byte(self);
         open_bracket(self, self->at);
         return true;
     case ']':

@@ -58,6 +58,16 @@ static sonde_text key_at(mender *self, const char *at)
     return (sonde_text){at, is_key ? end - at : 0};
 }
 
+// Unlike key_at, this takes any key that JSON allows: empty, long or with escapes.
+static bool is_quoted_key(mender *self, const char *at)
+{
+    if (peek(self, at) != '"')
+        return false;
+    for (at++; peek(self, at) >= ' ' && *at != '"'; at++)
+        at += *at == '\\' && peek(self, at + 1) != END_OF_TEXT;
+    return peek(self, at) == '"' && peek(self, skip_space(self, at + 1)) == ':';
+}
+
 static bool is_event_key(sonde_text key)
 {
     static const char *const keys[] = {"ph", "name", "pid", "tid", "ts", "dur", "cat", "args"};
@@ -86,6 +96,15 @@ static bool is_bare_key(mender *self, const char *at)
     return end > at && peek(self, end) == ':';
 }
 
+static bool is_literal(mender *self, const char *at)
+{
+    const char *end = skip_any(self, at, "aeflnrstu");
+    sonde_text word = {at, end - at};
+    return (sonde_text_is(word, "true") || sonde_text_is(word, "false") ||
+            sonde_text_is(word, "null")) &&
+           is_one_of(peek(self, skip_space(self, end)), ",]");
+}
+
 // Whether JSON plausibly goes on at `at`, after a string in a container that `closer` ends.
 static bool goes_on(mender *self, const char *at, char closer)
 {
@@ -100,12 +119,13 @@ static bool goes_on(mender *self, const char *at, char closer)
         if (peek(self, at) != ',')
             return peek(self, at) == END_OF_TEXT || *at == '{' || key_at(self, at).length > 0;
         at = skip_any(self, at, ", \n\r\t");
-        return peek(self, at) == END_OF_TEXT || is_one_of(*at, "\"{}[]-0123456789");
+        return peek(self, at) == END_OF_TEXT || is_one_of(*at, "\"{}[]-0123456789") ||
+               is_literal(self, at);
     }
     if (closer == ']')
         return has_comma;
     return key_at(self, at).length > 0 || is_event_key(first_key(self, at)) ||
-           (has_comma && is_bare_key(self, at));
+           (has_comma && (is_quoted_key(self, at) || is_bare_key(self, at)));
 }
 
 // The first quote that no backslash escapes, or the end of the text.
@@ -384,7 +404,8 @@ static bool has_phase(mender *self, const char *at)
 }
 
 // Goes to the next element, and says whether there is one. `commas` counts those passed.
-static bool find_element(mender *self, char closer, int *commas)
+// An object that looks like an event is the next event, unless it stands in a list of objects.
+static bool find_element(mender *self, char closer, bool lists_objects, int *commas)
 {
     const char *comma = NULL;
     for (bool in_stray_text = false;; self->at++) {
@@ -392,7 +413,8 @@ static bool find_element(mender *self, char closer, int *commas)
         int next = peek(self, self->at);
         sonde_text key = first_key(self, self->at);
         self->cut |= next == END_OF_TEXT;
-        self->abandoned |= is_event_key(key) && (closer == '}' || has_phase(self, self->at));
+        self->abandoned |=
+            !lists_objects && is_event_key(key) && (closer == '}' || has_phase(self, self->at));
         // A comma before the next event belongs to the list of events.
         if (self->abandoned && comma)
             self->at = comma;
@@ -421,8 +443,10 @@ static void mend_container(mender *self, int depth)
     char closer = *self->at == '{' ? '}' : ']';
     self->too_deep |= depth > SONDE_JSON_MAX_DEPTH;
     g_string_append_c(self->out, *self->at++);
+    bool lists_objects = closer == ']' && peek(self, skip_space(self, self->at)) == '{';
     int commas = 0;
-    for (int wanted = 0; find_element(self, closer, &commas); wanted = 1, commas = 0) {
+    for (int wanted = 0; find_element(self, closer, lists_objects, &commas);
+         wanted = 1, commas = 0) {
         self->repairs[SONDE_REPAIR_COMMA] += commas != wanted;
         if (wanted)
             g_string_append_c(self->out, ',');

@@ -246,7 +246,8 @@ static bool finish(trace *self, const sonde_json_outcome *outcome, GError **erro
                               ? "%s ends before its first event; record or copy it again"
                               : "%s is JSON, but has no \"traceEvents\"; give a Trace Event file",
                           source->label);
-    if (outcome->events > 0 && outcome->events == self->totals.without_phase)
+    if ((outcome->events > 0 || outcome->repairs[SONDE_REPAIR_STRAY] > 0) &&
+        outcome->events == self->totals.without_phase)
         return sonde_fail(error, SONDE_ERROR_INPUT,
                           "%s is JSON, but nothing in it has a phase (\"ph\"); give a Trace Event "
                           "file",

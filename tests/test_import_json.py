@@ -71,6 +71,23 @@ def test_valid_json_reads_as_python_reads_it(load, seed):
         (each["name"], each["dur"], each["args"]) for each in events]
 
 
+def test_a_repair_leaves_the_valid_rest_of_its_event_alone(load):
+    rng = random.Random(5)
+    values = [{random_text(rng): random_value(rng) for _ in range(4)} for _ in range(2000)]
+    values += [{"a": "b", key: "c"} for key in ("", "k" * 300, 'x"y')]
+    values += [{"a": [["x"], None, "y"], "b": [span("inner", 1), span("inner", 2)]}]
+    trace = load([span("a", serial + 1, args={"bad": float("nan"), **value})
+                  for serial, value in enumerate(values)])
+    assert [each.args for each in trace.events] == [{"bad": None, **value} for value in values]
+    assert trace.problems == {"json_bare_words": len(values)}
+
+
+def test_what_only_looks_like_events_is_not_read_as_events(load):
+    for members in {"name": "run", "other": {"ph": 1}}, {"notes": [span("note", 1)] * 60_000}:
+        trace = load({**members, "traceEvents": [span("a", 1)]})
+        assert ([each.name for each in trace.events], trace.problems) == (["a"], {})
+
+
 def test_times_keep_every_digit(load):
     trace = load('[{"ph":"X","name":"a","pid":1,"ts":"1736408883688177.931","dur":"0.0005"},'
                  '{"ph":"X","name":"b","pid":1,"ts":1736408883688177.933,"dur":1.5e3},'
@@ -202,6 +219,8 @@ def test_a_trace_may_start_at_zero(load):
     ('{"a": ' + '{"a": ' * 300 + '1' + "}" * 300 + ', "traceEvents": []}', "deeper than 256"),
     ('[{"ph": "X", "pid": 1, "name": "' + "x" * (65 << 20) + '"}]', "longer than 64 MiB"),
     ('[{"ph": "X", "pid": 1, "ts": 1},' + '{"x":"a"b c},' * 50_000, "too unlike JSON"),
+    ("[" * 100_000, "deeper than 256"), ("{" * 100_000, "deeper than 256"),
+    ('{"traceEvents": [' + "[ " * 300 + "]" * 301 + "}", "deeper than 256"), ("[1, 2]", "phase"),
     ('{"results": []}', 'no "traceEvents"'), ('[{"Name": "x"}]', "phase"),
     ('{"schemaVersion": 1, "devi', "ends before its first event"),
 ], ids=lambda value: value[:20])
@@ -249,6 +268,28 @@ def test_msys_hardware_lanes(load, lane, names):
     assert call.means["correlation"] == kernel.means["correlation"] == 4
     assert trace.above(kernel, "device").parent == call.track.parent
     assert copy.means["direction"] == 2
+
+
+def test_ascend_tasks_of_no_stated_type_go_by_their_names(load):
+    names = {"aclnnMm_MatMul": "kernel", "Conv2D1": "kernel", "MEMCPY_ASYNC": "copy",
+             "MODEL_EXECUTE": "other", "Notify_Wait": "subtask"}
+    trace = load([span(name, 1, pid=800, args={"Task Type": "Other"}) for name in names])
+    assert {each.name: each.kind for each in trace.events} == names
+
+
+def test_ids_and_sizes_may_have_been_through_a_data_frame(load):
+    args = {"correlation": 41.0, "External id": 7.0, "bytes": 8.0}
+    (copy,) = load([span("Memcpy HtoD", 1, cat="gpu_memcpy", args=args)]).events
+    assert [repr(copy.means[key]) for key in ("correlation", "operator_id", "bytes")] == [
+        "41", "7", "8"]
+    assert copy.args == args
+
+
+def test_mtia_work_goes_by_its_names(load):
+    names = {"add-dtype_Float": "kernel", "dma_request": "copy", "event_record": "sync"}
+    trace = load([span(name, 1, cat="mtia_ccp_events", args={"size": 8}) for name in names])
+    assert {each.name: each.kind for each in trace.events} == names
+    assert trace.one(kind="copy").means["bytes"] == 8
 
 
 def test_stc_lanes_and_engines(load):

@@ -97,3 +97,8 @@ def test_a_folder_has_each_kernel_once_with_its_ratios(sonde, shared, tmp_path, 
     query = ("SELECT name, cube_mac, vector_vec, shapes FROM events WHERE kind = 'kernel' "
              "ORDER BY start_ns")
     assert sonde.json("sql", folder, query) == sonde.json("sql", folder / table, query)
+
+
+def test_counts_may_have_been_through_a_data_frame(sonde, tmp_path):
+    (tmp_path / "k.csv").write_text("Name,Start Time(us),Duration(us),Block Dim\nk,1.0,2.5,32.0\n")
+    assert [row["GrdX"] for row in sonde.stats("gpu_trace", "k.csv")] == [32]

@@ -7,6 +7,7 @@
 
 // Longer names are those of kernels.
 #define MAX_COPY_NAME 80
+#define HCCL_TASKS "NOTIFY_ SDMA RDMA WRITE_VALUE"
 #define ASCEND_WAITS "EVENT_WAIT NOTIFY_WAIT MEM_WAIT"
 
 static sonde_direction direction_in(const char *name)
@@ -92,6 +93,16 @@ static bool ends_with(sonde_text text, const char *suffix)
     return text.length >= length && memcmp(text.data + text.length - length, suffix, length) == 0;
 }
 
+// The runtime's own tasks are named in capitals, as MEMCPY_ASYNC is. Operators are not.
+static bool is_operator_name(sonde_text name)
+{
+    for (size_t i = 0; i < name.length; i++) {
+        if (g_ascii_islower(name.data[i]))
+            return true;
+    }
+    return false;
+}
+
 static sonde_kind ascend_task_kind(sonde_text type, sonde_text name)
 {
     if (starts_with_any(type, "AI_ AICORE AICPU AIV MIX_ DSA KERNEL_ FFTS DVPP"))
@@ -101,8 +112,16 @@ static sonde_kind ascend_task_kind(sonde_text type, sonde_text name)
     // Newer releases give the engine as the type, and the type as the name.
     sonde_kind kind = sonde_ascend_task_kind(name);
     kind = kind ? kind : sonde_ascend_task_kind(type);
-    return !kind && starts_with_any(type, "NOTIFY_ SDMA RDMA WRITE_VALUE") ? SONDE_KIND_SUBTASK
-                                                                           : kind;
+    if (kind)
+        return kind;
+    if (starts_with_any(type, HCCL_TASKS))
+        return SONDE_KIND_SUBTASK;
+    // At their lowest level of detail, older releases do not tell the type.
+    if (!starts_with_any(type, "OTHER N/A UNKNOWN") || !is_operator_name(name))
+        return SONDE_KIND_OTHER;
+    return starts_with_any(name, "HCOM_")      ? SONDE_KIND_COLLECTIVE
+           : starts_with_any(name, HCCL_TASKS) ? SONDE_KIND_SUBTASK
+                                               : SONDE_KIND_KERNEL;
 }
 
 void sonde_classify_ascend_task(sonde_text task_type, sonde_event *task)

@@ -185,7 +185,9 @@ static sonde_arg read_value(const table *self, sonde_text text, column from)
         !sonde_sheet_number(text, self->decimal_mark ? self->decimal_mark : '.', plain))
         return sonde_arg_text(from.key, sonde_ascend_unquote(text));
     int64_t integer;
-    if (!strpbrk(plain, ".eE") && sonde_parse_scaled(sonde_text_of(plain), 0, &integer))
+    sonde_meaning meaning = sonde_key_meaning(from.key);
+    bool counts = meaning == SONDE_ARG_GRID_X || meaning == SONDE_ARG_STEP;
+    if ((counts || !strpbrk(plain, ".eE")) && sonde_parse_scaled(sonde_text_of(plain), 0, &integer))
         return sonde_arg_int(from.key, integer);
     return sonde_arg_real(from.key, g_ascii_strtod(plain, NULL));
 }

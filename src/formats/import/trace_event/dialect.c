@@ -35,6 +35,7 @@ static const struct {
     {"xpu_driver", SONDE_KIND_API, false, SONDE_FLAG_DRIVER},
     {"privateuse1_driver", SONDE_KIND_API, false, SONDE_FLAG_DRIVER},
     {"kernel", SONDE_KIND_KERNEL, true},
+    {"mtia_ccp_events", SONDE_KIND_KERNEL, true},
     {"gpu_memcpy", SONDE_KIND_COPY, true},
     {"memcpy", SONDE_KIND_COPY, true},
     {"gpu_memset", SONDE_KIND_MEMSET, true},
@@ -210,6 +211,14 @@ static void describe_device_span(const sonde_file_traits *file, sonde_descriptio
         event->flags |= SONDE_FLAG_COMMUNICATION;
 }
 
+// MTIA files all of a device's work under one category.
+static sonde_kind mtia_kind(sonde_text name)
+{
+    return sonde_text_starts(name, "dma_")     ? SONDE_KIND_COPY
+           : sonde_text_starts(name, "event_") ? SONDE_KIND_SYNC
+                                               : SONDE_KIND_KERNEL;
+}
+
 static bool describe_by_category(const sonde_file_traits *file, sonde_description *self)
 {
     sonde_event *event = &self->event;
@@ -225,7 +234,8 @@ static bool describe_by_category(const sonde_file_traits *file, sonde_descriptio
     if (is_word(event->category, "runtime") && !call.api &&
         !sonde_find_original(event, "correlation"))
         return false;
-    event->kind = categories[i].kind;
+    event->kind =
+        is_word(event->category, "mtia_ccp_events") ? mtia_kind(event->name) : categories[i].kind;
     event->flags |= categories[i].flags;
     self->dialects |= SONDE_DIALECT_KINETO;
     self->on_host = is_kind(event, HOST_KINDS);
@@ -353,7 +363,8 @@ static void give_meaning(sonde_description *self, sonde_arg *arg)
             g_ascii_strcasecmp(name, meanings[i].name) || sonde_event_arg(&self->event, meaning))
             continue;
         arg->key = sonde_key_with_meaning(arg->key, meaning);
-        if (meanings[i].may_be_none || (!means_text(meaning) && arg->type == SONDE_VALUE_TEXT))
+        if (meanings[i].may_be_none || (!means_text(meaning) && (arg->type == SONDE_VALUE_TEXT ||
+                                                                 arg->type == SONDE_VALUE_REAL)))
             self->refinements |= SONDE_REFINE_NUMBERS;
         return;
     }

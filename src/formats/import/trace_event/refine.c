@@ -74,12 +74,23 @@ static bool may_be_none(sonde_meaning meaning)
            meaning == SONDE_ARG_WAIT_STREAM || meaning == SONDE_ARG_WAIT_CORRELATION;
 }
 
+// Data frames write 41 as 41.0 in a column that has gaps.
+static bool is_whole_real(const sonde_arg *arg)
+{
+    return arg->type == SONDE_VALUE_REAL && ABS(arg->real) < (double)INT64_MAX &&
+           (double)(int64_t)arg->real == arg->real;
+}
+
 // A number in quotes stays as it is, and its value is added.
 static bool read_numbers(sonde_event *event, sonde_arg *args)
 {
     bool is_usual = true;
     for (sonde_arg *arg = args, *end = args + event->arg_count; arg < end; arg++) {
         sonde_meaning meaning = sonde_key_meaning(arg->key);
+        if (meaning && is_whole_real(arg)) {
+            *arg = sonde_arg_int(arg->key, (int64_t)arg->real);
+            is_usual = false;
+        }
         if (!may_be_none(meaning) && meaning != SONDE_ARG_BYTES && meaning != SONDE_ARG_OPERATOR_ID)
             continue;
         int64_t number = arg->integer;

@@ -1,6 +1,7 @@
 // Starts the page. docs/viewer.md tells how its parts fit together.
 import "./styles/theme.css";
 import "./styles/widgets.css";
+import "./styles/tables.css";
 import "./styles/frame.css";
 import "./styles/timeline.css";
 import "./styles/panels.css";

@@ -43,8 +43,8 @@ def predictions(name: str, rule: str, change: str) -> None:
     print(f"{name}: {rule}, --what-if {change}")
     misses = [not tables["findings"] or tables["findings"][0]["Rule"] != rule for tables in before]
     leftovers = [any(row["Rule"] == rule for row in tables["findings"]) for tables in after]
-    measure.target("share of runs with another top finding", statistics.mean(misses), 0.25)
-    measure.target("share of fixed runs that keep it", statistics.mean(leftovers), 0.25)
+    measure.target("share of runs with another top finding", statistics.mean(misses), 0)
+    measure.target("share of fixed runs that keep it", statistics.mean(leftovers), 0)
     bounds = [sum(row["Recoverable (ns)"] / 1e6 for row in tables["findings"]
                   if row["Rule"] == rule)
               for tables in before]

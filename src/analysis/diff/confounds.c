@@ -282,7 +282,8 @@ static void add_slow_rank(GArray *confounds, const sonde_comparison *comparison)
     if (!g_str_equal(before, after))
         add(confounds, "slow_rank", g_steal_pointer(&before), g_steal_pointer(&after),
             "In one run a late rank keeps the others waiting, which counts as time in their "
-            "collectives; 'sonde analyze' says why it is late.", true);
+            "collectives; 'sonde analyze' says why it is late.",
+            true);
 }
 
 // These change between any two shells, and mean nothing for speed.

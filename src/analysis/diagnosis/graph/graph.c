@@ -42,17 +42,16 @@ static void add_event(sonde_builder *builder, const sonde_event *event, sonde_ra
     sonde_lanes_close_until(builder, range.start_ns);
     builder->graph->run.start_ns = MIN(builder->graph->run.start_ns, range.start_ns);
     sonde_open_span *span = sonde_spare_span(builder);
-    *span = (sonde_open_span){
-        .range = range,
-        .serial = ++builder->serial,
-        .correlation = sonde_event_int(event, SONDE_ARG_CORRELATION, SONDE_ABSENT),
-        .object = SONDE_ABSENT,
-        .name_id = event->name_id,
-        .step = SONDE_OUTSIDE_STEPS,
-        .flags = event->flags,
-        .kind = event->kind,
-        .action = event->action,
-    };
+    // Copying this is far quicker than the string instruction that clears a literal.
+    static const sonde_open_span blank = {.object = SONDE_ABSENT, .step = SONDE_OUTSIDE_STEPS};
+    memcpy(span, &blank, sizeof blank);
+    span->range = range;
+    span->serial = ++builder->serial;
+    span->correlation = sonde_event_int(event, SONDE_ARG_CORRELATION, SONDE_ABSENT);
+    span->name_id = event->name_id;
+    span->flags = event->flags;
+    span->kind = event->kind;
+    span->action = event->action;
     sonde_lane *lane = lane_for(builder, event);
     (lane->track->device ? sonde_stream_begin : sonde_thread_begin)(builder, lane, event, span);
 }

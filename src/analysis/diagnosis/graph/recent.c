@@ -56,11 +56,7 @@ void *sonde_recent_replace(sonde_recent *map, uint64_t scope, uint64_t id)
 {
     uint64_t *bucket = bucket_of(map, scope, id);
     entry *added = entry_at(map, ++map->count);
-    // A key that is replaced again and again must not lengthen its chain.
-    const entry *latest = entry_at(map, *bucket);
-    bool repeats = *bucket && map->count - *bucket < SONDE_RECENT_KEYS && latest->id == id &&
-                   latest->scope == scope;
-    *added = (entry){scope, id, repeats ? latest->older : *bucket};
+    *added = (entry){scope, id, *bucket};
     *bucket = map->count;
     return added + 1;
 }

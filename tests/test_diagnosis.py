@@ -83,6 +83,7 @@ def test_cloverleaf_is_device_bound_despite_its_synchronisations(diagnose):
 
 def test_start_up_is_told_apart_without_steps(diagnose):
     verdict = diagnose("kineto-nvidia/a100-alexnet-syncs.json.gz").verdict
+    assert "first uses" in verdict
     assert "Start-up (43.2 s, 99.6 % of the run) is left out" in verdict
 
 

@@ -29,6 +29,19 @@ static const char *fewer_launches(const sonde_evidence *evidence)
            "each launch more work.";
 }
 
+// The time of the operators among `top` that lose most of it in one call.
+static int64_t one_off_time(const sonde_leaders *top)
+{
+    int64_t time_ns = 0;
+    for (size_t i = 0; i < top->count; i++) {
+        const sonde_share *share = top->shares[i];
+        if (share->activity == SONDE_DOING_OPERATOR &&
+            share->total.longest_ns > share->total.time_ns / 2)
+            time_ns += share->total.longest_ns;
+    }
+    return time_ns;
+}
+
 static const char *host_bound_fix(const sonde_evidence *evidence, int64_t host_ns)
 {
     const sonde_total *kernels = &evidence->workload.kernels;
@@ -41,6 +54,10 @@ static const char *host_bound_fix(const sonde_evidence *evidence, int64_t host_n
         top.shares[0]->total.longest_ns > host_ns / 2 && kernels->count > 1)
         return "One launch stalls, as the first use of a kernel does while it is loaded or "
                "compiled: warm up before the steps that matter.";
+    if (one_off_time(&top) > host_ns / 2)
+        return "A few single calls take most of that. If they are first uses, which load or tune "
+               "kernels, warm up before the part that matters; if not, shorten them or move them "
+               "to the device.";
     // Where graphs launch most kernels already, the time goes to what lies between the graphs.
     bool has_graphs = evidence->workload.graph_kernels > kernels->count / 2;
     if ((are_many || are_short) && is_spread && !has_graphs)

@@ -42,9 +42,10 @@ static void dismiss_witness(sonde_child *child)
 {
     if (!child->witness)
         return;
-    kill(child->witness, SIGKILL);
-    waitpid(child->witness, NULL, 0);
+    // Killed while it starts, it would look like a lost process to a recording around this one.
     close(child->witness_input);
+    kill(child->witness, SIGCONT);
+    waitpid(child->witness, NULL, 0);
     child->witness = 0;
 }
 

@@ -144,6 +144,12 @@ static bool contains(const GArray *numbers, int64_t number)
     return false;
 }
 
+static gint by_number(gconstpointer first, gconstpointer second)
+{
+    int64_t a = *(const int64_t *)first, b = *(const int64_t *)second;
+    return (a > b) - (a < b);
+}
+
 static bool check_numbers(const sonde_report *report, const GArray *wanted, bool are_ranks,
                           GError **error)
 {
@@ -158,8 +164,11 @@ static bool check_numbers(const sonde_report *report, const GArray *wanted, bool
         if (contains(wanted, number))
             return true;
         g_array_append_val(present, number);
-        g_string_append_printf(list, "%s%" G_GINT64_FORMAT, list->len ? ", " : "", number);
     }
+    g_array_sort(present, by_number);
+    for (guint i = 0; i < present->len; i++)
+        g_string_append_printf(list, "%s%" G_GINT64_FORMAT, i ? ", " : "",
+                               g_array_index(present, int64_t, i));
     return sonde_fail(error, SONDE_ERROR_USAGE, "--%s matches nothing: %s has %s %s",
                       are_ranks ? "rank" : "device", sonde_report_label(report),
                       list->len ? (are_ranks ? "ranks" : "devices") : "no",

@@ -19,10 +19,11 @@ static inline bool sonde_column_is_number(const sonde_column *column)
     return column->type == SONDE_COLUMN_AMOUNT || column->type == SONDE_COLUMN_ID;
 }
 
-// A table of one column of prose, such as a verdict, reads as paragraphs without headings.
+// A table that is its one column of prose, such as a verdict, reads as paragraphs without headings.
 static inline bool sonde_table_is_prose(const sonde_table_head *head)
 {
-    return head->column_count == 1 && head->columns[0].type == SONDE_COLUMN_PROSE;
+    return head->column_count == 1 && head->columns[0].type == SONDE_COLUMN_PROSE &&
+           g_strcmp0(head->title, head->columns[0].title) == 0;
 }
 
 // Appends a cell. Amounts get thousands separators `for_people`. Text is made harmless, keeping

@@ -285,6 +285,13 @@ def test_ids_and_sizes_may_have_been_through_a_data_frame(load):
     assert copy.args == args
 
 
+def test_xla_streams(load):
+    names = {"fusion_1": "kernel", "MemcpyD2D": "copy", "Memset": "memset"}
+    trace = load([named("process", "/device:GPU:0", 100), named("thread", "Stream #13", 100, 1),
+                  *(span(name, 1, args={"correlation_id": "3"}) for name in names)])
+    assert {each.name: each.kind for each in trace.events} == names
+
+
 def test_mtia_work_goes_by_its_names(load):
     names = {"add-dtype_Float": "kernel", "dma_request": "copy", "event_record": "sync"}
     trace = load([span(name, 1, cat="mtia_ccp_events", args={"size": 8}) for name in names])

@@ -23,7 +23,7 @@ typedef struct {
     uint64_t event_count, page_bytes, file_bytes;
 } sonde_database;
 
-// Changes neither the file nor its folder.
+// These two change neither the file nor its folder.
 bool sonde_database_file_has(const char *path, const char *table);
 sonde_database *sonde_database_open(sonde_source *source, GError **error);
 void sonde_database_free(sonde_database *database);

@@ -321,6 +321,9 @@ static void describe_by_name(const sonde_file_traits *file, sonde_description *s
     sonde_event *event = &self->event;
     sonde_transfer transfer;
     sonde_kind copy = sonde_parse_copy_name(event->name, &transfer);
+    // XLA's are named just "Memset", as a function on the host might be.
+    if (sonde_text_starts(event->name, "Memset") && sonde_find_original(event, "correlation_id"))
+        copy = SONDE_KIND_MEMSET;
     bool is_hardware = is_word(event->category, "HW") || is_word(event->category, "MUSA HW");
     sonde_traits call = sonde_classify_api_call(event->name);
     if (copy || is_hardware) {

@@ -404,8 +404,8 @@ static bool has_phase(mender *self, const char *at)
 }
 
 // Goes to the next element, and says whether there is one. `commas` counts those passed.
-// An object that looks like an event is the next event, unless it stands in a list of objects.
-static bool find_element(mender *self, char closer, bool lists_objects, int *commas)
+// An object that looks like an event is the next event, unless its list began with one.
+static bool find_element(mender *self, char closer, bool lists_events, int *commas)
 {
     const char *comma = NULL;
     for (bool in_stray_text = false;; self->at++) {
@@ -414,7 +414,7 @@ static bool find_element(mender *self, char closer, bool lists_objects, int *com
         sonde_text key = first_key(self, self->at);
         self->cut |= next == END_OF_TEXT;
         self->abandoned |=
-            !lists_objects && is_event_key(key) && (closer == '}' || has_phase(self, self->at));
+            !lists_events && is_event_key(key) && (closer == '}' || has_phase(self, self->at));
         // A comma before the next event belongs to the list of events.
         if (self->abandoned && comma)
             self->at = comma;
@@ -443,9 +443,10 @@ static void mend_container(mender *self, int depth)
     char closer = *self->at == '{' ? '}' : ']';
     self->too_deep |= depth > SONDE_JSON_MAX_DEPTH;
     g_string_append_c(self->out, *self->at++);
-    bool lists_objects = closer == ']' && peek(self, skip_space(self, self->at)) == '{';
+    const char *first = skip_space(self, self->at);
+    bool lists_events = closer == ']' && peek(self, first) == '{' && has_phase(self, first);
     int commas = 0;
-    for (int wanted = 0; find_element(self, closer, lists_objects, &commas);
+    for (int wanted = 0; find_element(self, closer, lists_events, &commas);
          wanted = 1, commas = 0) {
         self->repairs[SONDE_REPAIR_COMMA] += commas != wanted;
         if (wanted)

@@ -160,7 +160,9 @@ static void find_spans(search *self, const char *relation, uint32_t kinds, sonde
 static void find_correlated(search *self)
 {
     const uint32_t operators = SONDE_BIT(SONDE_KIND_OPERATOR) | SONDE_BIT(SONDE_KIND_RANGE);
-    const uint32_t calls = SONDE_BIT(SONDE_KIND_API) | SONDE_BIT(SONDE_KIND_COLLECTIVE);
+    // Ascend's launches have no kind.
+    const uint32_t calls =
+        SONDE_BIT(SONDE_KIND_API) | SONDE_BIT(SONDE_KIND_OTHER) | SONDE_BIT(SONDE_KIND_COLLECTIVE);
     const sonde_event *event = self->event;
     if (sonde_report_track(self->call->report, event->track)->device) {
         find_spans(self, "launch", calls | operators, SONDE_ARG_CORRELATION, SONDE_ARG_CORRELATION);

@@ -334,6 +334,13 @@ def test_launches_and_flows_are_found_however_far(serve, small, tmp_path):
     assert related(server, name="loop") == []
 
 
+@pytest.mark.parametrize("name", ["torch-npu-profiler.db", "torch-npu-trace_view.json.gz"])
+def test_an_ascend_kernel_leads_to_its_launch(serve, shared, name):
+    found = related(serve(shared / "traces/ascend" / name), name="trans_TransData_2", kind="kernel")
+    [launch] = [name for relation, name in found if relation == "launch"]
+    assert launch.endswith("launch")
+
+
 def test_a_graph_launch_leads_to_all_its_kernels(serve, shared):
     path = shared / "traces/kineto-amd/vllm-decode-hipgraph.json.gz"
     events = json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
@@ -375,6 +382,17 @@ def test_a_stack_is_saved_and_opens_after_a_move(sonde, serve, small, tmp_path):
     assert [member["offset"] for member in session["stacks"][0]["members"]] == ["0", "-1500"]
     (moved / "both").write_text((moved / "both").read_text().replace('": 1,', '": 2,'))
     assert "newer Sonde" in sonde("view", "--no-open", moved / "both", status=2).stderr
+
+
+def test_an_edited_stack_opens_or_names_its_fault(sonde, serve, small, tmp_path):
+    path = tmp_path / "runs.sonde-multi"
+    stack = {"reports": [{"paths": [small.name]}] * 20, "align": "clock", "version": 1.0,
+             "format": "sonde-multi"}
+    path.write_text(json.dumps(stack))
+    assert serve(path).settled()["stacks"][0]["align"] == "clock"
+    for key, value in [("align", "Clock"), ("reports", None), ("version", "1")]:
+        path.write_text(json.dumps({**stack, key: value}))
+        assert f"'{key}'" in sonde("view", "--no-open", path, status=2).stderr
 
 
 def test_a_project_records_and_is_kept(serve, tmp_path):

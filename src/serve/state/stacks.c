@@ -13,6 +13,9 @@
 
 bool sonde_is_stack_file(const char *path)
 {
+    // Tools that sort keys, or add a comment, move the format's name out of the head.
+    if (g_str_has_suffix(path, "." FORMAT))
+        return true;
     // Reading from a pipe would take bytes from the importer.
     int fd = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
@@ -95,18 +98,23 @@ bool sonde_stack_load(sonde_session *session, const char *path, GPtrArray *opene
     g_autoptr(json_t) file = sonde_stored_load(path, FORMAT, error);
     if (!file)
         return false;
+    const char *align = "start";
+    json_t *reports = NULL;
+    if (json_unpack(file, "{s?s so}", "align", &align, "reports", &reports) != 0 ||
+        !is_alignment(align) || !json_is_array(reports))
+        return sonde_fail(error, SONDE_ERROR_INPUT,
+                          "%s needs a list of 'reports', and an 'align' of start or clock", path);
     g_autofree char *folder = g_path_get_dirname(path);
     g_autoptr(json_t) members = json_array();
     size_t index;
     json_t *entry;
-    json_array_foreach (json_object_get(file, "reports"), index, entry) {
+    json_array_foreach (reports, index, entry) {
         if (!load_member(session, folder, entry, members, opened))
             return sonde_fail(error, SONDE_ERROR_INPUT,
                               "%s: report %zu needs 'paths', and 'offset_ns' as text", path,
                               index + 1);
     }
-    const char *align = json_string_value(json_object_get(file, "align"));
-    *id = add_stack(session, path, align && is_alignment(align) ? align : "start", members);
+    *id = add_stack(session, path, align, members);
     sonde_recent_add((const char *[]){path, NULL});
     return true;
 }

@@ -13,7 +13,9 @@ json_t *sonde_stored_load(const char *path, const char *format, GError **error)
         sonde_fail(error, SONDE_ERROR_INPUT, "cannot read %s: %s", path, fault.text);
     else if (g_strcmp0(json_string_value(json_object_get(file, "format")), format) != 0)
         sonde_fail(error, SONDE_ERROR_INPUT, "%s is not a %s file", path, format);
-    else if (json_integer_value(json_object_get(file, "version")) != FORMAT_VERSION)
+    else if (!json_is_number(json_object_get(file, "version")))
+        sonde_fail(error, SONDE_ERROR_INPUT, "%s needs a 'version' that is a number", path);
+    else if (json_number_value(json_object_get(file, "version")) != FORMAT_VERSION)
         sonde_fail(error, SONDE_ERROR_INPUT,
                    "%s is not in version %d of its format; a newer Sonde may read it", path,
                    FORMAT_VERSION);

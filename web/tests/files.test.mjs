@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, realpathSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { eventually, trace } from "./driver.mjs";
 import { amount, browser, nanoseconds, scenario, write } from "./suite.mjs";
@@ -102,6 +102,8 @@ scenario("a project records an OpenCL program and keeps its runs", async (viewer
   await viewer.button("Projects").click();
   await page.getByLabel("Command").fill(program);
   await page.getByLabel("Environment").fill("POCL_MAX_PTHREAD_COUNT=1");
+  await page.getByLabel("Working directory").fill(dirname(program));
+  await page.getByLabel("Shortest OS call").fill("2500");
   await page.getByLabel("OpenCL").check();
   await page.getByLabel("Name").fill("Heat");
   await viewer.button("Record").click();
@@ -109,6 +111,11 @@ scenario("a project records an OpenCL program and keeps its runs", async (viewer
   await viewer.show("Views", "Summary");
   assert.equal(await viewer.fact("Command"), program);
   assert.equal(await viewer.fact("Traced"), "opencl");
+  assert.equal(await viewer.fact("Asked to trace"), "opencl");
+  assert.equal(await viewer.fact("Directory"), realpathSync(dirname(program)));
+  assert.equal(await viewer.fact("Shortest OS call"), "2.5 µs");
+  await page.getByText(/^Environment/).click();
+  assert.equal(await viewer.fact("POCL_MAX_PTHREAD_COUNT"), "1");
 
   page = await viewer.start();
   await viewer.button("Projects").click();
@@ -134,4 +141,62 @@ scenario("the page says when its token is wrong or its server has gone", async (
   await viewer.page.getByText("the token is missing or wrong").waitFor();
   // The browser itself logs each failed request.
   viewer.complaints = viewer.complaints.filter((text) => !text.startsWith("Failed to load"));
+});
+
+scenario("runs of one name are told apart, zoom together and align on events", async (viewer) => {
+  const runs = { before: 10, after: 40 };
+  for (const [folder, ts] of Object.entries(runs)) {
+    mkdirSync(join(viewer.folder, folder));
+    write(viewer, `${folder}/run.json`, [
+      { ph: "M", name: "thread_name", args: { name: `main of ${folder}` } },
+      { name: "begin", ts: 0, dur: 1 },
+      { name: "step", ts, dur: 20 },
+    ]);
+  }
+  const page = await viewer.start("--stack", "before/run.json", "after/run.json");
+  const tabs = await page.locator(".file-tab").allInnerTexts();
+  assert.deepEqual(tabs, ["before/run.json", "after/run.json", "Comparison"]);
+
+  const first = await viewer.pointAt(20_000n, "main of before");
+  const second = await viewer.pointAt(50_000n, "main of after");
+  await page.mouse.click(first.x, first.y);
+  assert.equal(await viewer.fact("Report"), "before/run.json");
+  await page.keyboard.down("Control");
+  await page.mouse.click(second.x, second.y);
+  await page.keyboard.up("Control");
+  assert.equal(await viewer.fact("Selected"), "2 events: 40 µs in all, over 50 µs");
+  await page.mouse.click(second.x, second.y, { button: "right" });
+  await viewer.choose("Align the two reports on these events");
+  assert.equal(await page.getByLabel("Offset of after/run.json").inputValue(), "−30 µs");
+
+  await viewer.press("f");
+  await viewer.press("Escape");
+  const edges = [];
+  for (const folder of Object.keys(runs)) {
+    const point = await viewer.pointAt(10_000n, `main of ${folder}`);
+    const line = await viewer.pixels({ x: point.x - 20, y: point.y - 6 }, 40);
+    edges.push(line.indexOf(line.at(-1)));
+  }
+  assert.ok(edges[0] === edges[1] && Math.abs(edges[0] - 20) <= 2, `${edges}`);
+
+  await viewer.show("Views", "Summary");
+  await page.getByLabel("The report that tables are about").selectOption("after/run.json");
+  await viewer.reload(/report=/);
+  assert.equal(await page.locator("h1").innerText(), "after/run.json");
+});
+
+scenario("an empty report and a cut one say which they are", async (viewer) => {
+  viewer.sonde("profile", "-t", "none", "-o", "empty.sonde", "true");
+  viewer.sonde("import", "-o", "cut.sonde", NVIDIA);
+  truncateSync(join(viewer.folder, "cut.sonde"), 100);
+  const page = await viewer.start("empty.sonde", "cut.sonde");
+  await page.getByText("This report has no events").waitFor();
+  await viewer.button("Show the summary").click();
+  assert.equal(await viewer.fact("Command"), "true");
+  assert.equal(await viewer.fact("Exit status"), "0");
+
+  await viewer.button("cut.sonde").click();
+  assert.match(await page.locator(".state.failed").innerText(), /could be read.*file was cut/s);
+  await viewer.button("Show the summary").click();
+  await page.getByLabel("Trust").getByText("The report is incomplete.").waitFor();
 });

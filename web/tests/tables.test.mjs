@@ -88,7 +88,7 @@ scenario("the summary and the findings are those of sonde analyze", async (viewe
   const verdict = viewer.sonde("analyze", "-r", "verdict", file).replace(/\s+/g, " ");
 
   await viewer.show("Views", "Summary");
-  const shown = await page.locator(".verdict").innerText();
+  const shown = (await page.locator(".verdict").innerText()).replace(/\s+/g, " ");
   assert.ok(shown.length > 40 && verdict.includes(shown));
   assert.match(await page.getByLabel("Devices").innerText(), /H100/);
   assert.equal(await viewer.fact("Events lost"), "0");
@@ -169,6 +169,9 @@ scenario("pipe utilisation and PAL are bar charts", async (viewer) => {
 
   await viewer.button("stc.json").click();
   await viewer.settle();
+  const point = await viewer.pointAt(80_000n, "MME");
+  await page.mouse.click(point.x, point.y);
+  assert.equal(await viewer.fact("Duration"), "70 µs");
   await viewer.show("Views", "Expert");
   await viewer.button("Engine Parallelism").click();
   await page.getByLabel("Series").selectOption("PAL(MTE/MME)");
@@ -196,4 +199,48 @@ scenario("names that hold markup stay text", async (viewer) => {
     assert.ok((await page.locator("main").innerText()).includes(markup));
     assert.equal(await page.locator('img[src="x"]').count(), 0);
   }
+});
+
+scenario("the URL restores a filtered list, and a table of a range", async (viewer) => {
+  const page = await viewer.start(ALEXNET);
+  await viewer.row("Device 0").click({ button: "right" });
+  await viewer.choose("Show all below in event list");
+  await viewer.button("Filter by column").click();
+  await page.getByLabel("Filter Kind").fill("kernel");
+  await viewer.button("Duration").click();
+  await viewer.reload(/descending=/);
+  assert.equal(await page.getByRole("grid").getAttribute("aria-rowcount"), `${kernels.length + 1}`);
+  assert.equal((await viewer.cells(0))[0], longest.name);
+
+  await listRow(page, 0).click();
+  await viewer.settle();
+  await viewer.press("f");
+  await viewer.row("Device 0").click({ button: "right" });
+  await viewer.choose("Show utilisation");
+  const { start, end } = await viewer.view();
+  const inRange = (...words) => viewer.sonde(...words, `--filter-time=${start}/${end}`, ALEXNET);
+  await viewer.show("Views", "Statistics");
+  await viewer.button("Options").click();
+  await page.getByLabel("Parameters").fill("base");
+  await viewer.press("Enter");
+  await page.getByLabel(/Selected range/).check();
+  await viewer.reload(/ranged=/);
+  const [download] = await Promise.all([
+    page.waitForEvent("download"),
+    page.getByText("Download CSV").click(),
+  ]);
+  const expected = inRange("stats", "-r", "gpu_kern_sum:base", "-f", "csv");
+  assert.equal(readFileSync(await download.path(), "utf8"), expected);
+
+  await viewer.show("Views", "Expert");
+  await viewer.button("Time Budget").click();
+  await page.getByLabel(/Selected range/).check();
+  await viewer.settle();
+  const [budget] = JSON.parse(inRange("analyze", "-r", "time_budget", "-f", "json"));
+  assert.deepEqual((await viewer.cells(0)).slice(2, 4).map(amount), [
+    budget.PID,
+    budget["Window (ns)"],
+  ]);
+  const isCut = (cells) => cells.some((cell) => cell.scrollWidth > cell.clientWidth);
+  assert.ok(!(await page.getByRole("gridcell").evaluateAll(isCut)));
 });

@@ -7,21 +7,22 @@ type Tone = readonly [hue: number, saturation: number, lighter: number];
 const TONES = {
   kernel: [
     [212, 85, 0],
-    [198, 75, -6],
+    [200, 85, -4],
     [226, 80, 4],
-    [188, 55, -10],
+    [194, 80, -6],
     [205, 80, 8],
-    [218, 62, -7],
+    [218, 75, -5],
   ],
   memory: [
     [30, 92, -6],
     [20, 85, 0],
     [38, 92, -12],
   ],
+  // Darker than the kernels, since without red it looks blue too.
   communication: [
-    [322, 58, -2],
-    [306, 42, -5],
-    [334, 66, 3],
+    [330, 68, -11],
+    [322, 52, -13],
+    [336, 62, -8],
   ],
   call: [
     [48, 78, -6],

@@ -46,9 +46,15 @@ export const folderOf = (path: string): string => path.slice(0, path.lastIndexOf
 export const joinPath = (folder: string, name: string): string =>
   `${folder.replace(/\/$/, "")}/${name}`;
 
-export function nameOfFiles(paths: readonly string[]): string {
+/** The first file's name, with as many of its folders as tell it from the paths in `others`. */
+export function nameOfFiles(paths: readonly string[], others: readonly string[] = []): string {
+  const [path = ""] = paths;
   const more = paths.length > 1 ? ` + ${paths.length - 1} more` : "";
-  return (paths[0] === "-" ? "standard input" : baseName(paths[0] ?? "")) + more;
+  const tails = path.split("/").map((_, depth, parts) => parts.slice(-1 - depth).join("/"));
+  const isShared = (tail: string) =>
+    others.some((other) => other !== path && other.endsWith(`/${tail}`));
+  const name = tails.find((tail) => tail && !isShared(tail)) ?? path;
+  return (path === "-" ? "standard input" : name) + more;
 }
 
 export function clamp(value: number, low: number, high: number): number {

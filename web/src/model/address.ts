@@ -1,13 +1,18 @@
 // Keeps the view in the URL's fragment, so that reloading or sharing it restores the view.
 import type { Range } from "../base/time";
+import { type EventList, FILTERS, LIST_COLUMNS } from "./event_list";
 import { keyOf, type Placed } from "./report";
 import { session } from "./session";
 import { shell } from "./shell";
-import { PAGES, PANELS, type Workspace } from "./workspace";
+import { type AnalysisChoice, PAGES, PANELS, type Workspace } from "./workspace";
 
 /** Browsers refuse to change the URL on every frame. */
 const WRITE_EVERY_MS = 150;
 const MAX_LISTED = 100;
+/** The panels that can be limited to the selected range. */
+const RANGED = ["events", "statistics", "rules"] as const;
+
+type Fields = Record<string, string | false | undefined>;
 
 /** A fragment that waits for its tab to finish opening. */
 let pending: URLSearchParams | undefined;
@@ -24,8 +29,42 @@ function parseRange(text: string | null): Range | undefined {
     : undefined;
 }
 
-function describe(workspace: Workspace): Record<string, string | false | undefined> {
-  const { view, rows, search, box, analyses } = workspace;
+const rangedPanel = (workspace: Workspace, name: (typeof RANGED)[number]) =>
+  name === "events" ? workspace.list : workspace.analyses[name];
+
+/** As after -r on the command line. */
+const describeAnalysis = ({ name = "", parameters }: AnalysisChoice): string =>
+  parameters ? `${name}:${parameters}` : name;
+
+function restoreAnalysis(choice: AnalysisChoice, text: string | null): void {
+  const [name, ...parameters] = text?.split(":") ?? [];
+  choice.name = name || undefined;
+  choice.parameters = parameters.join(":");
+  choice.showsParameters = parameters.length > 0;
+}
+
+function describeList({ source, filters, regex, sort, descending }: EventList): Fields {
+  return {
+    [source?.subtree ? "list_below" : "list"]: source?.row.key,
+    sort: sort !== "start" && sort,
+    descending: descending && "1",
+    filter_regex: regex && "1",
+    ...Object.fromEntries(FILTERS.map((name) => [`filter_${name}`, filters[name]])),
+  };
+}
+
+function restoreList({ list, rows }: Workspace, from: URLSearchParams): void {
+  const row = rows.byKey.get(from.get("list") ?? from.get("list_below") ?? "");
+  list.source = row && { row, subtree: from.has("list_below") };
+  list.sort = LIST_COLUMNS.find((column) => column === from.get("sort")) ?? "start";
+  list.descending = from.has("descending");
+  list.regex = from.has("filter_regex");
+  for (const name of FILTERS) list.filters[name] = from.get(`filter_${name}`) ?? undefined;
+  list.showsColumnFilters = FILTERS.some((name) => name !== "text" && list.filters[name]);
+}
+
+function describe(workspace: Workspace): Fields {
+  const { view, rows, search, box, analyses, diff } = workspace;
   return {
     page: workspace.page !== "timeline" && workspace.page,
     time: !view.isWhole && rangeText(view.range),
@@ -41,8 +80,14 @@ function describe(workspace: Workspace): Record<string, string | false | undefin
     regex: search.regex && "1",
     case: search.matchCase && "1",
     path: workspace.showsCriticalPath && "1",
-    statistic: analyses.statistics.name,
-    rule: analyses.rules.name,
+    statistic: describeAnalysis(analyses.statistics),
+    rule: describeAnalysis(analyses.rules),
+    ranged: listText(RANGED.filter((name) => rangedPanel(workspace, name).inRange)),
+    report: workspace.focus !== workspace.members[0] && `${workspace.focus.report.id}`,
+    diff:
+      Boolean(diff.before || diff.after || diff.table) &&
+      `${diff.before},${diff.after},${diff.table}`,
+    ...describeList(workspace.list),
   };
 }
 
@@ -67,8 +112,14 @@ async function restore(workspace: Workspace, from: URLSearchParams): Promise<voi
   workspace.rows.pinned = list("pinned");
   workspace.rows.setToggled(list("toggled"));
   workspace.showsCriticalPath = from.has("path");
-  workspace.analyses.statistics.name = from.get("statistic") ?? undefined;
-  workspace.analyses.rules.name = from.get("rule") ?? undefined;
+  restoreAnalysis(workspace.analyses.statistics, from.get("statistic"));
+  restoreAnalysis(workspace.analyses.rules, from.get("rule"));
+  restoreList(workspace, from);
+  for (const name of RANGED) rangedPanel(workspace, name).inRange = list("ranged").includes(name);
+  workspace.focus =
+    workspace.memberOf(Number(from.get("report"))) ?? workspace.members[0] ?? workspace.focus;
+  const [before = 0, after = 0, table = ""] = list("diff");
+  Object.assign(workspace.diff, { before: Number(before), after: Number(after), table });
   const text = from.get("search") ?? "";
   workspace.search.set({ text, regex: from.has("regex"), matchCase: from.has("case") });
   workspace.selected = await fetchEvents(workspace, list("selected"));

@@ -10,8 +10,10 @@ const PAGE_SIZE = 100;
 const KEPT_PAGES = 20;
 export const MAX_SELECTED = 1000;
 
-export type ListColumn = "name" | "start" | "duration" | "track" | "kind" | "category";
-export type FilterName = Exclude<ListColumn, "track"> | "text";
+export const LIST_COLUMNS = ["name", "start", "duration", "track", "kind", "category"] as const;
+export const FILTERS = ["text", "name", "start", "duration", "kind", "category"] as const;
+export type ListColumn = (typeof LIST_COLUMNS)[number];
+export type FilterName = (typeof FILTERS)[number];
 
 /** Reads ">1ms", "<20us" or "1ms..2ms"; a bare time is a minimum. */
 export function parseBounds(text: string): [min?: bigint, max?: bigint] | undefined {

@@ -7,7 +7,7 @@ import { HOUR, most, type Range, shifted } from "../base/time";
 /** A report that is open, with what is known of it whichever tab shows it. */
 export class Report {
   readonly id: number;
-  readonly name: string;
+  name: string;
   readonly paths: string[];
   readonly extent: Range;
   readonly hasDevice: boolean;

@@ -54,12 +54,16 @@ export class Row {
 const hasDevice = (row: Row): boolean =>
   row.track?.role === "device" || row.children.some((child) => child.track?.role === "device");
 
+const holdsOnlyCounters = ({ children }: Row): boolean =>
+  children.length > 0 && children.every((child) => child.track?.role === "counter");
+
 // Devices come first: deep call stacks would push them off the screen.
 function compareRows(a: Row, b: Row): number {
   const keys = (row: Row) => [
     row.track?.rank ?? -1,
     ROLE_ORDER.indexOf(row.track?.role ?? ""),
     Number(!hasDevice(row)),
+    Number(holdsOnlyCounters(row)),
     Number(row.track?.properties.sort_index ?? Number.MAX_VALUE),
     Math.abs(Number(row.track?.number ?? 0)),
   ];

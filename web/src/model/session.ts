@@ -53,6 +53,12 @@ class Session {
     return this.lists.use(route("analyses"));
   }
 
+  /** Two runs of one program often differ only in their folders. */
+  nameOf({ paths }: ReportStatus): string {
+    const open = this.info?.reports.flatMap((status) => status.paths.slice(0, 1));
+    return nameOfFiles(paths, open);
+  }
+
   /** Refreshes run one after another, so that an old reply never replaces a newer one. */
   refresh(pollMs = FIRST_POLL_MS): Promise<void> {
     this.refreshing = this.refreshing
@@ -123,8 +129,12 @@ class Session {
       if (!info.reports.some((status) => status.id === id)) this.reports.delete(id);
     this.info = info;
     this.error = undefined;
+    for (const status of info.reports) {
+      const report = this.reports.get(status.id);
+      if (report) report.name = this.nameOf(status);
+    }
     this.tabs = [
-      ...info.reports.map((status) => this.makeTab(status.id, nameOfFiles(status.paths), [status])),
+      ...info.reports.map((status) => this.makeTab(status.id, this.nameOf(status), [status])),
       ...info.stacks.map((stack) => {
         const statuses = stack.members.flatMap(
           ({ report }) => info.reports.find(({ id }) => id === report) ?? [],

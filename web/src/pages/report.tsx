@@ -16,15 +16,26 @@ import { openFiles } from "./open";
 import { addToStack, StackBar } from "./stack";
 import { SummaryPage } from "./summary";
 
+function NoEvents({ workspace }: { workspace: Workspace }) {
+  const { complete, warnings } = workspace.focus.report.info.trust;
+  const showSummary = () => {
+    workspace.page = "summary";
+  };
+  return (
+    <Empty
+      failed={!complete}
+      icon={complete ? "stream" : "warning"}
+      title={complete ? "This report has no events" : "No events could be read from this report"}
+      text={warnings.join("\n") || "The summary says what was recorded."}
+    >
+      <Button text="Show the summary" onClick={showSummary} />
+    </Empty>
+  );
+}
+
 function TimelinePage({ workspace }: { workspace: Workspace }) {
   if (workspace.members.every(({ report }) => report.info.events === 0))
-    return (
-      <Empty
-        icon="stream"
-        title="This report has no events"
-        text="The summary says what was recorded, and what went wrong if anything did."
-      />
-    );
+    return <NoEvents workspace={workspace} />;
   return (
     <div class="fill">
       <Timeline workspace={workspace} />

@@ -2,7 +2,7 @@
 import { Component, h } from "preact";
 import { messageOf, send } from "../api/client";
 import type { ReportStatus, Stack } from "../api/types";
-import { joinPath, nameOfFiles } from "../base/format";
+import { joinPath } from "../base/format";
 import { redraw } from "../base/redraw";
 import { formatExact, parseTime } from "../base/time";
 import { session, type Tab } from "../model/session";
@@ -58,7 +58,7 @@ class SaveDialog extends Component<{ stack: Stack }> {
 }
 
 function Chip({ stack, status }: { stack: Stack; status: ReportStatus }) {
-  const name = nameOfFiles(status.paths);
+  const name = session.nameOf(status);
   const offset = BigInt(stack.members.find(({ report }) => report === status.id)?.offset ?? 0);
   const setOffset = (text: string) => {
     const time = parseTime(text || "0");
@@ -95,11 +95,13 @@ export function addToStack(stack: Stack, event: MouseEvent): void {
     session.info?.reports.filter(
       ({ id, state }) => state !== "failed" && !stack.members.some(({ report }) => report === id),
     ) ?? [];
-  const items = others.map(({ id, paths }) => ({
-    label: nameOfFiles(paths),
+  const items = others.map((status) => ({
+    label: session.nameOf(status),
     run: () =>
       shell.attempt(
-        session.changeStack(stack, { members: [...stack.members, { report: id, offset: "0" }] }),
+        session.changeStack(stack, {
+          members: [...stack.members, { report: status.id, offset: "0" }],
+        }),
       ),
   }));
   if (items.length === 0) browse();

@@ -1,7 +1,7 @@
 // What was recorded, how far to trust it, and what limits it.
 import { type Child, h } from "preact";
 import type { Json, JsonObject, ReportInfo, TableItem, Track } from "../api/types";
-import { counted, formatBytes, formatDate, formatNumber, titleOf } from "../base/format";
+import { compareText, counted, formatBytes, formatDate, formatNumber } from "../base/format";
 import { formatTime, length, SECOND } from "../base/time";
 import { labelOf, type Report } from "../model/report";
 import type { Workspace } from "../model/workspace";
@@ -50,6 +50,19 @@ function Folded({ title, object }: { title: string; object: JsonObject }) {
   );
 }
 
+/** Named as in the form of a project. A time of 0 stands for an option that was not given. */
+function settingsOf(settings: JsonObject): [string, string | false][] {
+  const { trace, osrt_threshold_ns, delay_ns, duration_ns, clock, ...others } = settings;
+  return [
+    ["Asked to trace", listOf(trace).join(", ")],
+    ["Shortest OS call", timeOf(osrt_threshold_ns)],
+    ["Start after", Boolean(delay_ns) && timeOf(delay_ns)],
+    ["Stop after", Boolean(duration_ns) && timeOf(duration_ns)],
+    ["Clock", textOf(clock ?? "")],
+    ...factsOf(others),
+  ];
+}
+
 function Run({ report }: { report: Report }) {
   const { metadata } = report.info;
   const sources = listOf(metadata.sources).map(objectOf);
@@ -70,10 +83,7 @@ function Run({ report }: { report: Report }) {
             origin !== undefined && formatDate(Number((origin + report.extent.start) / SECOND)),
           ],
           ["Traced", listOf(metadata.traced).join(", ")],
-          ...factsOf(objectOf(metadata.settings)).map(([name, value]): [string, string] => [
-            titleOf(name),
-            value,
-          ]),
+          ...settingsOf(objectOf(metadata.settings)),
           ["File", report.paths.join("\n")],
           ["Format", [...new Set(sources.map(({ format }) => format))].join(", ")],
           ["Written by", textOf(metadata.producer ?? "")],
@@ -145,6 +155,9 @@ function Diagnosis({ workspace, items }: { workspace: Workspace; items: TableIte
       </Card>
       {budget && (
         <Card title="Time budget">
+          <p class="muted caption">
+            From each device's first work to its last. The verdict counts only the steady state.
+          </p>
           <StackedBars table={budget} />
         </Card>
       )}
@@ -163,7 +176,9 @@ export function SummaryPage({ workspace }: { workspace: Workspace }) {
   const byIdentity = tracks
     .filter(({ role }) => role === "device")
     .map((track) => [`${track.rank} ${track.number} ${track.name}`, track] as const);
-  const devices = [...new Map(byIdentity).values()];
+  const devices = [...new Map(byIdentity)]
+    .sort(([a], [b]) => compareText(a, b))
+    .map(([, one]) => one);
   const count = (role: string) => {
     const number = tracks.filter((track) => track.role === role && track.events > 0).length;
     return number > 0 && formatNumber(number);

@@ -1,5 +1,5 @@
 // The verdict and the findings, each of which leads to its evidence.
-import { h } from "preact";
+import { type Child, h } from "preact";
 import type { Cell, Table, TableItem } from "../api/types";
 import { titleOf } from "../base/format";
 import { formatTime } from "../base/time";
@@ -19,17 +19,28 @@ export function tablesOf(items: TableItem[]): Table[] {
   return items.filter((item) => item.type === "table");
 }
 
+/** Keeps each number on one line with its unit. */
+export function prose(text: string): Child {
+  return text
+    .split(/([\d.,]+ (?:%|(?:[num]?s|[kMGT]?B)\b))/)
+    .map((part, place) => (place % 2 ? <span class="unbroken">{part}</span> : part));
+}
+
 export function Verdict({ items }: { items: TableItem[] }) {
   const paragraph = items.find((item) => item.type === "paragraph");
   const table = tablesOf(items).find(({ name }) => name === "verdict");
   const text =
     paragraph && "text" in paragraph ? paragraph.text : `${table?.rows[0]?.at(-1) ?? ""}`;
-  const lead = /^[^:.]{1,40}:/.exec(text)?.[0] ?? "";
+  const [, lead = "", first = "", rest = ""] =
+    /^([^:.]{1,40}:)?(.*?(?:[^.]\.(?= )|$))(.*)/s.exec(text) ?? [];
   return (
-    <p class="verdict">
-      <b>{lead}</b>
-      {text.slice(lead.length)}
-    </p>
+    <div class="verdict">
+      <p>
+        <b>{lead}</b>
+        {prose(first)}
+      </p>
+      {rest && <p class="muted">{prose(rest)}</p>}
+    </div>
   );
 }
 
@@ -68,7 +79,7 @@ export function FindingCards({ workspace, table }: { workspace: Workspace; table
                 <span class="badge">up to {formatTime(BigInt(recoverable))}</span>
               ) : null}
             </span>
-            <span>{cell("Summary")}</span>
+            <span>{prose(`${cell("Summary")}`)}</span>
             <span class="muted">
               <b>Fix:</b> {cell("Fix")}
             </span>

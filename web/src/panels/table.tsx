@@ -10,9 +10,11 @@ import { TextBox } from "../widgets/controls";
 import { Icon } from "../widgets/icon";
 import { type ItemColumn, SortedGrid, type SortKey } from "../widgets/sorted_grid";
 import { Empty } from "../widgets/states";
-import { cellOf, FindingCards } from "./findings";
+import { cellOf, FindingCards, prose } from "./findings";
 
 const LETTER_WIDTH = 7.3;
+/** Digits in columns are all as wide as a zero, which is wider than the average letter. */
+const DIGIT_WIDTH = 8;
 const CELL_PADDING = 22;
 const MEASURED_ROWS = 200;
 const MIN_GROUPED_SERIES = 3;
@@ -32,7 +34,12 @@ function gridColumn(table: Table, column: Column, place: number): ItemColumn<Cel
   const lengths = [...table.rows.slice(0, MEASURED_ROWS), ...table.rows.slice(-1)].map(
     (row) => text(row).length,
   );
-  const letters = Math.max(column.title.length + 1, ...lengths);
+  const digits = numeric ? Math.max(0, ...lengths) : 0;
+  const letters = Math.max(
+    column.title.length + 1,
+    (digits * DIGIT_WIDTH) / LETTER_WIDTH,
+    ...lengths,
+  );
   const key = (row: Cell[]): SortKey => {
     const cell = row[place] ?? null;
     return numeric && typeof cell === "string" && /^-?\d+$/.test(cell) ? BigInt(cell) : cell;
@@ -165,6 +172,8 @@ export class TableView extends Component<Props> {
 
 export function Paragraphs({ items }: { items: TableItem[] }) {
   return (
-    <div class="notes">{items.map((item) => item.type === "paragraph" && <p>{item.text}</p>)}</div>
+    <div class="notes">
+      {items.map((item) => item.type === "paragraph" && <p>{prose(item.text)}</p>)}
+    </div>
   );
 }

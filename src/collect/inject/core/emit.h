@@ -38,16 +38,17 @@ static inline void sonde_write_call(const sonde_guest_call *call, uint16_t flags
                                     uint64_t second, uint64_t third)
 {
     sonde_last_call *last = &sonde_thread.last;
-    if (sonde_thread.writing == 0 && !flags && call->shape &&
-        atomic_load_explicit(&sonde_process.arena.header->state, memory_order_relaxed) ==
-            SONDE_ARENA_RECORDING) {
+    uint32_t state = atomic_load_explicit(&sonde_process.arena.header->state, memory_order_relaxed);
+    if (__builtin_expect(sonde_thread.writing == 0 && !flags && call->shape &&
+                             state == SONDE_ARENA_RECORDING,
+                         1)) {
         sonde_thread.writing = 1;
         SONDE_SIGNAL_FENCE();
         uint64_t gap = call->start - last->end, duration = call->end - call->start;
         bool repeats = last->end && (gap | duration) <= SONDE_REPEAT_MASK &&
                        first == last->values[0] && second == last->values[1] &&
                        third == last->values[2];
-        if (repeats) {
+        if (__builtin_expect(repeats, 1)) {
             sonde_ring *ring = &sonde_thread.slot->rings[0];
             uint64_t *word = sonde_ring_reserve(&sonde_process.arena.pool, ring, 1, false);
             if (word) {

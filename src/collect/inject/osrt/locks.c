@@ -57,24 +57,23 @@ static bool mutex_has_waiters(pthread_mutex_t *mutex)
 }
 
 // These never wait, so they are only of interest when every call is.
-#define TRY(name, type, leave)                                                           \
-    SONDE_WRAPPER(HOT int, name, (type lock))                                            \
-    {                                                                                    \
-        SONDE_OS_FUNCTION(#name, ADDRESS, LOCK, 0);                                      \
-        if (!sonde_os_keeps_all() || !sonde_os_traced())                                 \
-            return SONDE_ORIGINAL(name)(lock);                                           \
-        sonde_guest_call call;                                                           \
-        sonde_os_enter(&call, &function, (uintptr_t)lock, 0);                            \
-        int result = SONDE_ORIGINAL(name)(lock);                                         \
-        sonde_os_leave_##leave(&call, SONDE_KEEP_ALWAYS, 0, (uintptr_t)lock, result, 0); \
-        return result;                                                                   \
+#define TRY(name, type)                                                                       \
+    SONDE_WRAPPER(HOT int, name, (type lock))                                                 \
+    {                                                                                         \
+        SONDE_OS_FUNCTION(#name, ADDRESS, LOCK, 0);                                           \
+        if (!sonde_os_keeps_all() || !sonde_os_traced())                                      \
+            return SONDE_ORIGINAL(name)(lock);                                                \
+        sonde_brief_call call = sonde_os_begin_brief();                                       \
+        int result = SONDE_ORIGINAL(name)(lock);                                              \
+        sonde_os_end_brief(call, &function, (uintptr_t)lock, result == -1 ? -errno : result); \
+        return result;                                                                        \
     }
 
-TRY(pthread_mutex_trylock, pthread_mutex_t *, status)
-TRY(pthread_rwlock_tryrdlock, pthread_rwlock_t *, status)
-TRY(pthread_rwlock_trywrlock, pthread_rwlock_t *, status)
-TRY(pthread_spin_trylock, pthread_spinlock_t *, status)
-TRY(sem_trywait, sem_t *, minus_one)
+TRY(pthread_mutex_trylock, pthread_mutex_t *)
+TRY(pthread_rwlock_tryrdlock, pthread_rwlock_t *)
+TRY(pthread_rwlock_trywrlock, pthread_rwlock_t *)
+TRY(pthread_spin_trylock, pthread_spinlock_t *)
+TRY(sem_trywait, sem_t *)
 
 // libc may refuse a bad deadline even when the lock is free, so then only libc is asked.
 static bool is_valid(clockid_t clock, const struct timespec *until)
@@ -166,9 +165,13 @@ SONDE_WRAPPER(HOT int, pthread_mutex_unlock, (pthread_mutex_t * object))
 {
     SONDE_OS_FUNCTION("pthread_mutex_unlock", ADDRESS, UNLOCK, 0);
     // The commonest call of all, and with no waiter it cannot be slow. It is spared the clock.
-    if (!sonde_os_keeps_all() && !mutex_has_waiters(object) && !has_waiters(object))
+    if ((!sonde_os_keeps_all() && !mutex_has_waiters(object) && !has_waiters(object)) ||
+        !sonde_os_traced())
         return SONDE_ORIGINAL(pthread_mutex_unlock)(object);
-    RELEASE(pthread_mutex_unlock, status, true);
+    sonde_brief_call call = sonde_os_begin_brief();
+    int result = SONDE_ORIGINAL(pthread_mutex_unlock)(object);
+    sonde_os_end_brief(call, &function, (uintptr_t)object, result);
+    return result;
 }
 
 #define RELEASES(name, action, leave)                 \

@@ -45,12 +45,17 @@ static inline bool sonde_os_keeps_all(void)
     return sonde_process.threshold_ticks == 0;
 }
 
-static inline void sonde_os_enter(sonde_guest_call *call, sonde_os_function *function,
-                                  uint64_t object, uint16_t flags)
+static inline sonde_guest_shape_id sonde_os_shape(sonde_os_function *function)
 {
     // Pairs with the store in sonde_os_define.
     sonde_guest_shape_id shape = atomic_load_explicit(&function->shape, memory_order_acquire);
-    sonde_call_open(call, shape ? shape : sonde_os_define(function), flags, true, object);
+    return __builtin_expect(shape != 0, 1) ? shape : sonde_os_define(function);
+}
+
+static inline void sonde_os_enter(sonde_guest_call *call, sonde_os_function *function,
+                                  uint64_t object, uint16_t flags)
+{
+    sonde_call_open(call, sonde_os_shape(function), flags, true, object);
 }
 
 static inline void sonde_os_leave(sonde_guest_call *call, sonde_keep keep, uint16_t flags,
@@ -60,6 +65,31 @@ static inline void sonde_os_leave(sonde_guest_call *call, sonde_keep keep, uint1
         return;
     if (keep == SONDE_KEEP_ALWAYS || call->end - call->start >= sonde_process.threshold_ticks)
         sonde_write_call(call, flags, object, result, third);
+}
+
+// For a call that never waits. It cannot hang, so it needs no place among the open calls.
+typedef struct {
+    uint64_t start;
+    uint32_t epoch;
+} sonde_brief_call;
+
+static inline sonde_brief_call sonde_os_begin_brief(void)
+{
+    return (sonde_brief_call){.epoch = sonde_thread.epoch, .start = sonde_now()};
+}
+
+// `result` is 0 on success.
+static inline void sonde_os_end_brief(sonde_brief_call begun, sonde_os_function *function,
+                                      uint64_t object, int64_t result)
+{
+    uint64_t end = sonde_now();
+    if (__builtin_expect(begun.epoch != sonde_process_epoch(), 0))
+        return;
+    sonde_guest_call call;
+    call.start = begun.start;
+    call.end = end;
+    call.shape = sonde_os_shape(function);
+    sonde_write_call(&call, result ? SONDE_WIRE_FLAG_FAILED : 0, object, result, 0);
 }
 
 // For a function that returns -1 and sets errno. The report has the negative errno as its result.

@@ -208,6 +208,11 @@ def test_a_bad_file_fails_only_its_own_tab(serve, small, tmp_path):
     server.send("GET", "reports/1", status=404)
 
 
+def test_an_import_tells_its_progress(serve, shared):
+    server = serve(shared / "traces/kineto-nvidia/a100-resnet-nccl.json.gz")
+    assert 0.5 < server.get("session")["reports"][0]["progress"] <= 1
+
+
 def test_names_and_numbers_arrive_unchanged(serve, tmp_path):
     args = {"big": 2 ** 63 - 1, "bigger": 2 ** 64 - 1, MARKUP: [1, {"a": None}], "real": 0.1}
     server = serve(save(tmp_path / "t.json", [

@@ -39,6 +39,14 @@ scenario("the page is there while a trace is still being read", async (viewer) =
   await viewer.serve(pipe);
   await viewer.open(browser);
   await viewer.page.getByText("Opening slow…").waitFor();
+  // A pipe has no size, and a file is read too fast to watch, so the share comes from a stand-in.
+  await viewer.page.route("**/api/session*", async (route) => {
+    const json = await (await route.fetch()).json();
+    json.reports[0].progress = 0.375;
+    await route.fulfill({ json });
+  });
+  await viewer.page.getByText("Opening slow… 37 %").waitFor();
+  await viewer.page.unrouteAll({ behavior: "wait" });
   writeFileSync(pipe, readFileSync(AMD));
   await viewer.row("MI300X").waitFor();
 });

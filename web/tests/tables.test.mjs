@@ -97,6 +97,10 @@ scenario("the summary and the findings are those of sonde analyze", async (viewe
     compute.endsWith(`${((100 * budget["Compute (ns)"]) / budget["Window (ns)"]).toFixed(1)} %`),
   );
 
+  await viewer.show("Views", "Expert");
+  await viewer.button("Verdict").click();
+  assert.equal((await page.locator(".verdict").innerText()).replace(/\s+/g, " "), shown);
+  await viewer.button("Findings").click();
   await page.locator(".finding").filter({ hasText: finding.Summary }).click();
   const { start, end } = await viewer.view();
   assert.ok(start <= finding["Start (ns)"] && end >= finding["End (ns)"]);

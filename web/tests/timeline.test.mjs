@@ -81,10 +81,11 @@ scenario(
   },
 );
 
-scenario("a frame is labelled with its duration", async (viewer) => {
+scenario("a frame is labelled with its duration, and a function by its name", async (viewer) => {
   const [RANGE, FRAME] = [9, 12];
   const source = write(viewer, "source.json", [
     { cat: "user_annotation", name: "Frame 1", ts: 0, dur: 16_667 },
+    { name: "torch/nn/modules/linear.py(124): forward", ts: 8000, dur: 800 },
   ]);
   // No importer makes frames yet, but Sonde's own export keeps each event's kind.
   const exported = viewer.sonde("export", "-o", "-", source);
@@ -98,7 +99,8 @@ scenario("a frame is labelled with its duration", async (viewer) => {
     CanvasRenderingContext2D.prototype.fillText = (text) => window.painted.push(text);
   });
   await viewer.press("+");
-  assert.ok((await page.evaluate(() => window.painted)).includes("Frame 1 · 16.67 ms"));
+  const painted = await page.evaluate(() => window.painted);
+  assert.ok(painted.includes("Frame 1 · 16.67 ms") && painted.includes("forward"), `${painted}`);
 });
 
 scenario("a box adds up its events, and limits the statistics", async (viewer) => {

@@ -6,7 +6,7 @@ import { session } from "../model/session";
 import type { AnalysisChoice, Workspace } from "../model/workspace";
 import { Button, Checkbox, Facts, Select, TextBox } from "../widgets/controls";
 import { Empty, loaded } from "../widgets/states";
-import { tablesOf } from "./findings";
+import { tablesOf, Verdict } from "./findings";
 import { Paragraphs, TableView } from "./table";
 
 const FIRST_CHOICES = { statistics: ["gpu_kern_sum", "span_sum"], rules: ["findings"] };
@@ -51,6 +51,12 @@ function Result({
   url: string;
 }) {
   const [table] = tablesOf(items);
+  if (table?.name === "verdict")
+    return (
+      <div class="scrolls padded">
+        <Verdict items={items} />
+      </div>
+    );
   const skip = items.find((item) => item.type === "skip");
   return (
     <div class="fill">

@@ -120,6 +120,9 @@ export class TableView extends Component<Props> {
   render() {
     const { workspace, table, url } = this.props;
     const { rows, columns } = this.contents;
+    const leadsToTimeline =
+      !table.findings &&
+      table.columns.some(({ title, type }) => type === "name" || title === "Start (ns)");
     const isCut = table.row_count > table.rows.length;
     return (
       <div class="fill">
@@ -148,7 +151,7 @@ export class TableView extends Component<Props> {
             {counted(table.row_count, "row")}
             {isCut
               ? "; the CSV file has them all."
-              : !table.findings && ". Double-click one to find it on the timeline."}
+              : leadsToTimeline && ". Double-click one to find it on the timeline."}
           </span>
           {!table.findings && (
             <TextBox

@@ -18,6 +18,8 @@ const NARROW = 4;
 const SPARSE_ALPHA = 0.45;
 const DENSE_ALPHA = 0.85;
 const DEEPEST_FADE = 0.6;
+const NAMESPACES = /^(void )?((\w+|\(anonymous namespace\))::)*/;
+const PYTHON_FILE = /^\S+\.py\(\d+\)(: |\.)/;
 
 const bitOf = (names: string[], name: string): number => 1 << names.indexOf(name);
 
@@ -29,7 +31,7 @@ function isHit(name: Name, pattern: RegExp): boolean {
   return name.isHit === true;
 }
 
-/** A kernel's return type and namespaces would fill a narrow span without telling it apart. */
+/** A kernel's namespaces, or a Python function's file, would fill a narrow span and tell nothing. */
 function labelOf(
   context: Context,
   name: string,
@@ -39,8 +41,8 @@ function labelOf(
 ): string {
   if (kind === "frame") return fitted(context, `${name} · ${formatTime(nearest(duration))}`, room);
   const label = fitted(context, name, room);
-  if (label === name || kind !== "kernel") return label;
-  return fitted(context, name.replace(/^(void )?((\w+|\(anonymous namespace\))::)*/, ""), room);
+  if (label === name) return label;
+  return fitted(context, name.replace(kind === "kernel" ? NAMESPACES : PYTHON_FILE, ""), room);
 }
 
 function paintInstant(context: Context, x: number, y: number, height: number): void {

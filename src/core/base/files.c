@@ -8,12 +8,14 @@
 
 #include "core/base/error.h"
 
-enum { MOST_DRAFTS = 64 };
+enum {
+    MOST_DRAFTS = 64
+};
 
 // The paths of drafts in progress. A signal handler reads them, so there is no lock.
-static char *in_progress[MOST_DRAFTS];
+static const char *in_progress[MOST_DRAFTS];
 
-static void replace_in_progress(char *from, char *to)
+static void replace_in_progress(const char *from, const char *to)
 {
     for (int i = 0; i < MOST_DRAFTS; i++) {
         if (g_atomic_pointer_compare_and_exchange(&in_progress[i], from, to))

@@ -268,7 +268,7 @@ static const sonde_brief_event *append_known(sonde_pending *pending, const sonde
             shared_at = pending->values.size / sizeof *shared;
             pending->values.size += count * sizeof *shared;
             for (uint32_t i = 0; i < count; i++)
-                ((int64_t *)pending->values.data)[shared_at + i] = shared[i];
+                ((int64_t *)pending->values.data)[shared_at + i] = event->values[i];
         }
         *row++ = (sonde_row){event->start_ns, -event->duration_ns, hinted[hint] - 1, shared_at};
     }

@@ -252,7 +252,7 @@ static const sonde_brief_event *append_known(sonde_pending *pending, const sonde
         return event;
     end = event + MIN(end - event, pending->quick_count - pending->count);
     sonde_row *first = (sonde_row *)pending->rows.data, *row = first + pending->count;
-    const int64_t *shared = NULL;
+    const int64_t *shared = event->values;
     uint32_t shared_count = 0, shared_at = 0;
     for (; event < end; event++) {
         uint32_t hint = event->shape->shape_hint, count = event->shape->arg_count;

@@ -17,7 +17,7 @@ SANITIZED = bool(os.environ.get("SONDE_SANITIZED"))
 
 def missing(reason):
     """Skips visibly. In CI only absent hardware may skip, so this fails there."""
-    (pytest.fail if os.environ.get("CI") and SHARED.is_dir() else pytest.skip)(reason)
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def tool(name):

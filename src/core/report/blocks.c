@@ -82,14 +82,6 @@ sonde_block sonde_block_of(const sonde_event *event, double value)
     };
 }
 
-int sonde_block_compare(const void *a, const void *b)
-{
-    const sonde_block *left = a, *right = b;
-    if (left->start_ns != right->start_ns)
-        return left->start_ns < right->start_ns ? -1 : 1;
-    return (left->end_ns < right->end_ns) - (left->end_ns > right->end_ns);
-}
-
 int sonde_summary_shift(const sonde_chunk_head *head)
 {
     uint64_t slot_ns = (uint64_t)(head->end_ns - head->start_ns) / SONDE_SUMMARY_SLOTS;

@@ -71,7 +71,6 @@ static inline void sonde_streak_end(sonde_streak streak, sonde_merger *merger)
 
 // `value` matters for a counter.
 sonde_block sonde_block_of(const sonde_event *event, double value);
-int sonde_block_compare(const void *a, const void *b);
 
 // A chunk of few events is its own summary.
 static inline bool sonde_has_summary(const sonde_chunk_head *head)

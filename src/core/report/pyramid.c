@@ -1,5 +1,6 @@
 #include "core/report/pyramid.h"
 
+#include "core/base/order.h"
 #include "core/report/blocks.h"
 
 enum {
@@ -49,15 +50,19 @@ void sonde_chunk_summarise(const sonde_chunk *chunk, sonde_range range, int shif
     g_array_unref(merger.blocks);
 }
 
+static void negate_ends(GArray *blocks)
+{
+    for (guint i = 0; i < blocks->len; i++)
+        g_array_index(blocks, sonde_block, i).end_ns *= -1;
+}
+
 GArray *sonde_blocks_coarsen(GArray *blocks, int shift)
 {
-    const sonde_block *block = (sonde_block *)blocks->data;
-    guint in_order = 1;
-    while (in_order < blocks->len &&
-           sonde_block_compare(&block[in_order - 1], &block[in_order]) <= 0)
-        in_order++;
-    if (in_order < blocks->len)
-        g_array_sort(blocks, sonde_block_compare);
+    sonde_block *block = (sonde_block *)blocks->data;
+    // Start and end are the sort key, and the later end must come first.
+    negate_ends(blocks);
+    sonde_sort_records(block, blocks->len, sizeof *block, 2);
+    negate_ends(blocks);
     sonde_merger merger;
     sonde_merger_init(&merger, shift);
     for (guint i = 0; i < blocks->len; i++)

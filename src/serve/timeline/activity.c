@@ -33,8 +33,7 @@ static void cover(const sonde_viewport *viewport, double *slots, sonde_range spa
 static void add_track(const sonde_viewport *viewport, sonde_track_id track, int64_t resolution_ns,
                       const coverage *into)
 {
-    g_autoptr(GArray) blocks =
-        sonde_report_summarise(viewport->document->report, track, viewport->range, resolution_ns);
+    g_autoptr(GArray) blocks = sonde_viewport_blocks(viewport, track, resolution_ns);
     int64_t covered_until_ns[2] = {INT64_MIN, INT64_MIN};
     for (guint i = 0; i < blocks->len; i++) {
         const sonde_block *block = &g_array_index(blocks, sonde_block, i);

@@ -65,8 +65,7 @@ void sonde_viewport_counter(sonde_viewport *viewport, sonde_track_id id)
     g_string_append(viewport->text, "\"before\":");
     put_real(viewport, value_before(report, track, viewport->range.start_ns));
 
-    g_autoptr(GArray) blocks =
-        sonde_report_summarise(report, id, viewport->range, viewport->resolution_ns);
+    g_autoptr(GArray) blocks = sonde_viewport_blocks(viewport, id, viewport->resolution_ns);
     g_string_append(viewport->text, "\"values\":[");
     for (guint i = 0; i < blocks->len; i++) {
         const sonde_block *block = &g_array_index(blocks, sonde_block, i);

@@ -68,8 +68,7 @@ static int *lay_out(const sonde_track *track, const GArray *blocks)
 void sonde_viewport_spans(sonde_viewport *viewport, sonde_track_id track)
 {
     sonde_report *report = viewport->document->report;
-    g_autoptr(GArray) blocks =
-        sonde_report_summarise(report, track, viewport->range, viewport->resolution_ns);
+    g_autoptr(GArray) blocks = sonde_viewport_blocks(viewport, track, viewport->resolution_ns);
     g_autofree int *lane_of = lay_out(sonde_report_track(report, track), blocks);
     // Device work does not nest. Where it overlaps, that shows once the events are told apart.
     bool nests = !sonde_report_track(report, track)->device;

@@ -13,7 +13,12 @@ typedef struct {
     GString *text;
     GHashTable *name_indexes; // From a name's address to its place in `names`.
     GPtrArray *names;
+    GHashTable *summaries; // From a track to its blocks at `resolution_ns`, if made ahead.
 } sonde_viewport;
+
+// A new reference to the track's GArray of sonde_block in the viewport's range.
+GArray *sonde_viewport_blocks(const sonde_viewport *viewport, sonde_track_id track,
+                              int64_t resolution_ns);
 
 // Writes a number and a comma.
 void sonde_viewport_put(sonde_viewport *viewport, int64_t value);
